@@ -1,0 +1,98 @@
+"""Running each method on each table of a suite."""
+
+from __future__ import annotations
+
+import json
+import math
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from joblib import Parallel, delayed
+from ray import tune
+from ray.tune.search.sample import Domain
+from tqdm import tqdm
+
+from benchmarks import corpus
+from benchmarks.methods import METHODS
+from benchmarks.problem import Problem
+from ray_warmstart.experience.builder.journal import Journal
+from ray_warmstart.experience.builder.tables import Limits
+from ray_warmstart.experience.families.lightgbm import space as builtin_space
+
+
+@dataclass(frozen=True)
+class Suite:
+    tables: Callable[[Path], list[Path]]
+    space: Callable[[], dict[str, Any]] = builtin_space
+    limits: Limits | None = Limits()
+
+
+def _held_out(data: Path) -> list[Path]:
+    return list(corpus.index(data).query("held_out")["path"])
+
+
+def _own_space() -> dict[str, Any]:
+    """A space as a user might write it: aliases, other ranges, fewer and extra parameters."""
+    return {
+        "n_estimators": tune.choice([50, 100, 200, 400]),
+        "eta": tune.loguniform(0.001, 0.3),
+        "num_leaves": tune.randint(8, 65),
+        "max_depth": tune.randint(3, 13),
+        "min_data_in_leaf": tune.qrandint(5, 100, 5),
+        "feature_fraction": tune.uniform(0.5, 1.0),
+        "lambda_l2": tune.uniform(0.0, 10.0),
+        "path_smooth": tune.loguniform(0.01, 100.0),
+    }
+
+
+SUITES = {
+    "held-out": Suite(_held_out),
+    "large": Suite(lambda data: sorted((data / "large").glob("*.parquet")), limits=None),
+    "own-space": Suite(_held_out, _own_space),
+}
+
+
+def run(
+    data: Path, work: Path, suite: str, methods: Sequence[str], seeds: int, trials: int, jobs: int
+) -> None:
+    """Carry out the searches that `work` does not hold yet."""
+    searches = [
+        delayed(search)(path, work, suite, method, seed, 1 if METHODS[method].single else trials)
+        for seed in range(seeds)
+        for method in methods
+        for path in SUITES[suite].tables(data)
+        if seed == 0 or not METHODS[method].single
+    ]
+    for _ in tqdm(Parallel(jobs, return_as="generator_unordered")(searches), total=len(searches)):
+        pass
+
+
+def search(path: Path, work: Path, suite: str, method: str, seed: int, trials: int) -> None:
+    """One search. Seeded searchers repeat themselves, so it resumes by replaying its journal."""
+    journal = Journal(work / suite / method / str(seed) / f"{path.stem}.json")
+    if len(journal.entries) >= trials:
+        return
+    problem, space = Problem(path, SUITES[suite].limits), SUITES[suite].space()
+    constants = {name: value for name, value in space.items() if not isinstance(value, Domain)}
+    if METHODS[method].single:
+        constants = {}
+    paired_seed = zlib.crc32(f"{path.stem}/{seed}".encode())
+    searcher = METHODS[method].make(problem.table, space, paired_seed)
+    best = math.inf
+    for trial in range(trials):
+        start = time.process_time()
+        config = constants | searcher.suggest(str(trial))
+        seconds = time.process_time() - start
+        if trial == len(journal.entries):
+            # Every random configuration is tested, since their median sets the scale of regret.
+            loss, test = problem.evaluate(config, math.inf if method == "random" else best)
+            journal.append({"config": config, "loss": loss, "test": test, "seconds": seconds})
+        entry = journal.entries[trial]
+        if entry["config"] != json.loads(json.dumps(config)):
+            raise RuntimeError(f"{method} has changed: delete {work / suite / method} and rerun.")
+        best = min(best, entry["loss"])
+        searcher.on_trial_complete(str(trial), {"loss": entry["loss"]})

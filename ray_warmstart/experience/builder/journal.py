@@ -1,0 +1,22 @@
+"""A record of finished training runs, so that an interrupted computation resumes."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+
+class Journal:
+    """A list of entries in one JSON file, which is replaced whole and so is never half written."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.entries: list[Any] = json.loads(path.read_bytes()) if path.exists() else []
+
+    def append(self, entry: Any) -> None:
+        self.entries.append(entry)
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        draft = self._path.with_name(f"{self._path.name}.part")
+        draft.write_text(json.dumps(self.entries), encoding="utf-8")
+        draft.replace(self._path)

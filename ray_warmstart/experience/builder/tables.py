@@ -1,0 +1,98 @@
+"""Tables to train on: reading them, cutting them down to a cost, and splitting them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Split = tuple[NDArray[np.intp], NDArray[np.intp]]
+"""Positions of the training rows and of the rows to score."""
+
+READERS = {".parquet": pd.read_parquet, ".csv": pd.read_csv}
+FOLDS = 3
+RELIABLE_ROWS = 1200
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How large a table may be before it is subsampled.
+
+    Boosting grows one tree per class and round, so for more than two classes `rows` and
+    `columns` are divided by the number of classes.
+    """
+
+    rows: int = 10_000
+    columns: int = 120
+    classes: int = 10
+
+
+@dataclass(frozen=True)
+class Table:
+    """Features that are numbers or categoricals, and a target.
+
+    `classes` is 0 for regression. Otherwise `y` holds the codes 0 to `classes - 1`.
+    """
+
+    name: str
+    X: pd.DataFrame
+    y: NDArray[np.float64]
+    classes: int
+
+    @property
+    def outputs(self) -> int:
+        """How many numbers a model predicts for each row."""
+        return self.classes if self.classes > 2 else 1
+
+    def take(self, rows: NDArray[np.intp]) -> Table:
+        return replace(self, X=self.X.iloc[rows], y=self.y[rows])
+
+    def parts(self, count: int) -> NDArray[np.intp]:
+        """Deal the rows into `count` parts with like targets, and return each row's part."""
+        order = np.lexsort((np.random.default_rng(0).random(len(self.y)), self.y))
+        parts = np.empty(len(order), dtype=np.intp)
+        parts[order] = np.arange(len(order)) % count
+        return parts
+
+    def splits(self) -> list[Split]:
+        """Cross-validation folds: all three for a small table, one for a large table."""
+        parts = self.parts(FOLDS)
+        used = min(FOLDS, math.ceil(RELIABLE_ROWS / (len(self.y) * self.outputs)))
+        return [(np.flatnonzero(parts != k), np.flatnonzero(parts == k)) for k in range(used)]
+
+    def within(self, limits: Limits) -> Table:
+        """The commonest classes, then a stratified sample of rows and a sample of columns."""
+        rng = np.random.default_rng(0)
+        table = self
+        if self.classes > limits.classes:
+            kept = np.argsort(-np.bincount(self.y.astype(int)), kind="stable")[: limits.classes]
+            table = self.take(np.flatnonzero(np.isin(self.y, kept)))
+            codes = np.unique(table.y, return_inverse=True)[1]
+            table = replace(table, y=codes.astype(float), classes=limits.classes)
+        rows, columns = limits.rows // table.outputs, limits.columns // table.outputs
+        if len(table.y) > rows:
+            order = np.lexsort((rng.random(len(table.y)), table.y))
+            evenly = np.linspace(0, len(order) - 1, rows).round().astype(int)
+            table = table.take(np.sort(order[evenly]))
+        if table.X.shape[1] > columns:
+            chosen = rng.choice(table.X.shape[1], max(columns, 1), replace=False)
+            table = replace(table, X=table.X.iloc[:, np.sort(chosen)])
+        return table
+
+
+def read_table(path: Path, target: str = "target") -> Table:
+    """Read a Parquet or CSV file. A target that is not a number means classification."""
+    X = READERS[path.suffix.lower()](path)
+    if target not in X:
+        raise ValueError(f"{path} has no column named {target!r}.")
+    X = X[X[target].notna()]
+    y = X.pop(target)
+    X = X.astype({name: "category" for name in X.select_dtypes(exclude="number")})
+    if y.dtype.kind in "iuf":
+        return Table(path.stem, X, y.to_numpy(dtype=float), classes=0)
+    codes, labels = pd.factorize(y, sort=True)
+    return Table(path.stem, X, codes.astype(float), classes=len(labels))

@@ -1,0 +1,138 @@
+"""A search space whose configurations are the rows of an array."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ray_warmstart.space.parameters import Array, Choice, Parameter
+from ray_warmstart.space.template import Reader, fill
+
+Mask = NDArray[np.bool_]
+Rule = Callable[[Array], Mask]
+
+INACTIVE = -1.0
+"""The feature of an inactive number, as in SMAC."""
+
+
+@dataclass(frozen=True)
+class Space:
+    """Parameters, the rules between them, and the shape that trials receive them in.
+
+    A row has one code for each parameter, and NaN where it is inactive, so two rows are equal
+    exactly when they are the same configuration. Parents come before their children.
+
+    Attributes:
+        conditions: For each conditional column, a test of the rows in which it is active.
+        forbidden: Tests of the rows that must not be tried.
+    """
+
+    parameters: tuple[Parameter, ...]
+    template: dict[str, Any]
+    conditions: Mapping[int, Rule] = field(default_factory=dict)
+    forbidden: tuple[Rule, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.parameters)
+
+    def config(self, row: Array) -> dict[str, Any]:
+        """What a trial receives."""
+        return dict(fill(self.template, self.parameters, row))
+
+    def partial_row(self, config: Mapping[str, Any], *, strict: bool = True) -> Array:
+        """The codes that `config` sets, and NaN for the rest."""
+        codes = Reader(self.parameters, strict=strict).read(self.template, config)
+        row = np.full(len(self), np.nan)
+        row[list(codes)] = list(codes.values())
+        return row
+
+    def row(self, config: Mapping[str, Any]) -> Array:
+        """The row of a whole configuration. Unknown keys and inactive values are ignored."""
+        row = self.partial_row(config, strict=False)[None]
+        for column, parameter in enumerate(self.parameters):
+            if not self._active(column, row)[0]:
+                row[0, column] = np.nan
+            elif parameter.size == 1:
+                row[0, column] = parameter.codes()[0]
+            elif np.isnan(row[0, column]):
+                raise ValueError(f"The configuration has no value for {parameter.name!r}.")
+        return np.asarray(row[0])
+
+    def complete(self, rows: Array, rng: np.random.Generator) -> Array:
+        """Draw the active values that `rows` lack, blank inactive ones, drop forbidden rows."""
+        rows = rows.copy()
+        for column, parameter in enumerate(self.parameters):
+            gaps = np.isnan(rows[:, column])
+            rows[gaps, column] = parameter.from_unit(rng.random(gaps.sum()))
+            rows[~self._active(column, rows), column] = np.nan
+        return self._allowed(rows)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        """`count` random rows, less the forbidden ones."""
+        return self.complete(np.full((count, len(self)), np.nan), rng)
+
+    def from_unit(self, unit: Array) -> Array:
+        """Codes for points of the unit cube. `complete` makes legal rows of them."""
+        rows = np.empty_like(unit)
+        for column, parameter in enumerate(self.parameters):
+            rows[:, column] = parameter.from_unit(unit[:, column])
+        return rows
+
+    def mutate(self, rows: Array, rng: np.random.Generator, scale: float = 0.2) -> Array:
+        """Move a few parameters of each row: ordered ones by about `scale`, others anywhere."""
+        active = ~np.isnan(rows)
+        luck = np.where(active, rng.random(rows.shape), np.inf)
+        share = rng.random((len(rows), 1)) ** 2
+        moved = active & (luck <= np.maximum(share, luck.min(axis=1, keepdims=True, initial=1)))
+        rows = rows.copy()
+        for column, parameter in enumerate(self.parameters):
+            which = moved[:, column]
+            if _is_unordered(parameter):
+                rows[which, column] = np.nan
+            else:
+                steps = rng.normal(0, max(scale, 0.7 / parameter.size), which.sum())
+                unit = parameter.to_unit(rows[which, column]) + steps
+                rows[which, column] = parameter.from_unit(unit.clip(0, 1))
+        return self.complete(rows, rng)
+
+    def grid(self, limit: int, rng: np.random.Generator) -> Array:
+        """Every allowed row, if there are at most `limit`; otherwise some of them."""
+        rows = np.full((1, len(self)), np.nan)
+        for column, parameter in enumerate(self.parameters):
+            active = self._active(column, rows)
+            room = limit // max(1, int(active.sum()))
+            if parameter.size <= room:
+                codes = parameter.codes()
+                grown = np.repeat(rows[active], len(codes), axis=0)
+                grown[:, column] = np.tile(codes, int(active.sum()))
+                rows = np.vstack([rows[~active], grown])
+            else:
+                rows[active, column] = parameter.from_unit(rng.random(active.sum()))
+        return self._allowed(rows)
+
+    def features(self, rows: Array) -> Array:
+        """Rows as input for a model: unit coordinates, and unordered choices one-hot."""
+        columns = [np.empty((len(rows), 0))]
+        for parameter, codes in zip(self.parameters, rows.T, strict=True):
+            if _is_unordered(parameter) and parameter.size > 2:
+                columns.append((codes[:, None] == parameter.codes()).astype(float))
+            else:
+                columns.append(np.where(np.isnan(codes), INACTIVE, parameter.to_unit(codes))[:, None])
+        return np.hstack(columns)
+
+    def _active(self, column: int, rows: Array) -> Mask:
+        condition = self.conditions.get(column)
+        return np.ones(len(rows), dtype=bool) if condition is None else condition(rows)
+
+    def _allowed(self, rows: Array) -> Array:
+        for rule in self.forbidden:
+            rows = rows[~rule(rows)]
+        return rows
+
+
+def _is_unordered(parameter: Parameter) -> bool:
+    return isinstance(parameter, Choice) and not parameter.ordered

@@ -1,0 +1,163 @@
+"""The two kinds of parameter, numeric and choice.
+
+A parameter's *code* is the float that stands for its value in a row: the number itself, or the
+position of a choice. Its *unit* coordinate is uniform on [0, 1] under the parameter's own
+distribution, so sampling and measuring distance both happen there.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python value it stands for, and anything else unchanged."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+@dataclass(frozen=True)
+class Numeric:
+    """A number from `low` to `high` inclusive; with a `step`, one of its multiples.
+
+    `quantiles`, evenly spaced in probability, give a distribution other than the uniform.
+    """
+
+    name: str
+    low: float
+    high: float
+    log: bool = False
+    step: float | None = None
+    integer: bool = False
+    quantiles: tuple[float, ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        if not self.low <= self.high:
+            raise ValueError(f"The range of {self.name!r} is empty: it holds no value to try.")
+        if self.log and self.low <= 0:
+            raise ValueError(f"{self.name!r} is on a log scale, so its range must be positive.")
+
+    @property
+    def size(self) -> float:
+        """How many values there are."""
+        if self.step is None:
+            return 1 if self.low == self.high else math.inf
+        return round((self.quantiles or (self.high,))[-1] / self.step) - self._first + 1
+
+    @property
+    def _first(self) -> int:
+        return round((self.quantiles or (self.low,))[0] / (self.step or 1))
+
+    def codes(self) -> Array:
+        """Every code of a finite parameter."""
+        if self.step is None:
+            return np.array([self.low], dtype=float)
+        return self.nearest((self._first + np.arange(self.size, dtype=float)) * self.step)
+
+    def from_unit(self, unit: Array) -> Array:
+        knots = self._knots()
+        scaled = np.interp(unit, np.linspace(0, 1, len(knots)), knots)
+        return self.nearest(np.exp(scaled) if self.log else scaled)
+
+    def to_unit(self, codes: Array) -> Array:
+        knots = self._knots()
+        scaled = np.log(np.maximum(codes, self.low)) if self.log else codes
+        return np.interp(scaled, knots, np.linspace(0, 1, len(knots)))
+
+    def nearest(self, numbers: Array) -> Array:
+        """The nearest legal values."""
+        if self.step is not None:
+            # Dividing by 10 gives 0.3 where multiplying by 0.1 gives 0.30000000000000004.
+            steps = np.round(numbers / self.step)
+            numbers = steps / (1 / self.step) if self.step < 1 else steps * self.step
+        return np.clip(numbers, self.low, self.high) + 0.0  # -0.0 would differ in its bytes
+
+    def value(self, code: float) -> int | float:
+        return min(int(code), int(self.high)) if self.integer else float(code)
+
+    def code(self, value: Any) -> float:
+        if is_number(value):
+            code = float(self.nearest(np.array(float(value))))
+            if math.isclose(code, value, rel_tol=1e-9, abs_tol=1e-9 * (self.step or 0)):
+                return code
+        steps = f" in steps of {self.step}" if self.step else ""
+        raise ValueError(
+            f"{value!r} is not a value of {self.name!r}, "
+            f"which runs from {self.low} to {self.high}{steps}."
+        )
+
+    def _knots(self) -> Array:
+        margin = (self.step or 0) / 2  # so that the end values are as likely as their neighbours
+        knots = np.array(self.quantiles or (self.low - margin, self.high + margin), dtype=float)
+        return np.log(knots) if self.log else knots
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of `values`, which may be any objects. Neighbours are alike if it is `ordered`."""
+
+    name: str
+    values: tuple[Any, ...] = field(compare=False)
+    ordered: bool = False
+    weights: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.values:
+            raise ValueError(f"{self.name!r} has no choices.")
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    def codes(self) -> Array:
+        return np.arange(self.size, dtype=float)
+
+    def from_unit(self, unit: Array) -> Array:
+        return np.searchsorted(self._edges()[1:-1], unit, side="right").astype(float)
+
+    def to_unit(self, codes: Array) -> Array:
+        edges = self._edges()
+        return np.interp(codes, self.codes(), (edges[:-1] + edges[1:]) / 2)
+
+    def value(self, code: float) -> Any:
+        return self.values[int(code)]
+
+    def code(self, value: Any) -> float:
+        matches = [i for i, known in enumerate(self.values) if same(known, value)]
+        if not matches:
+            raise ValueError(f"{value!r} is not among the choices of {self.name!r}.")
+        return float(min(matches, key=lambda i: type(self.values[i]) is not type(plain(value))))
+
+    def _edges(self) -> Array:
+        edges = np.cumsum([0.0, *(self.weights or [1.0] * self.size)])
+        return np.asarray(edges / edges[-1])
+
+
+Parameter = Numeric | Choice
+
+
+def same(a: Any, b: Any) -> bool:
+    """Equality for any two objects: arrays and NaN can be compared, and `True` is not 1."""
+    a, b = plain(a), plain(b)
+    if a is b:
+        return True
+    if is_number(a) and is_number(b):
+        return bool(a == b) or (a != a and b != b)
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, dict):
+        return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
+    if isinstance(a, list | tuple):
+        return len(a) == len(b) and all(map(same, a, b))
+    return bool(np.array_equal(a, b) if hasattr(a, "shape") else a == b)

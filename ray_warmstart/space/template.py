@@ -1,0 +1,149 @@
+"""The shape of a configuration: nested dicts, lists and constants, with slots for parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ray_warmstart.space.parameters import Array, Choice, Parameter, same
+
+Path = tuple[Any, ...]
+
+# Tune hides objects and `sample_from` functions behind such tuples before a searcher sees them.
+PLACEHOLDER_TOKENS = ("__ref_ph", "__fn_ph")
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where the value of a row's `column` goes. The values of a choice are templates too."""
+
+    column: int
+
+
+def is_placeholder(node: Any) -> bool:
+    return (
+        type(node) is tuple
+        and len(node) == 2
+        and isinstance(node[0], str)
+        and node[0] in PLACEHOLDER_TOKENS
+    )
+
+
+def children(node: Any) -> dict[Any, Any]:
+    """The items of a dict, list or tuple by key or position; nothing for any other object."""
+    if isinstance(node, dict):
+        return node
+    return dict(enumerate(node)) if type(node) in (list, tuple) and not is_placeholder(node) else {}
+
+
+def with_children(node: Any, items: dict[Any, Any]) -> Any:
+    """A container like `node` that holds `items`."""
+    return items if isinstance(node, dict) else type(node)(items.values())
+
+
+def leaves(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Every slot and constant, with its path."""
+    if not children(node):
+        yield path, node
+    for key, child in children(node).items():
+        yield from leaves(child, (*path, key))
+
+
+def has_slots(node: Any) -> bool:
+    return any(isinstance(leaf, Slot) for _, leaf in leaves(node))
+
+
+def spell(path: Path) -> str:
+    """A path as Tune spells it in results."""
+    return "/".join(map(str, path))
+
+
+def fill(node: Any, parameters: Sequence[Parameter], row: Array) -> Any:
+    """The configuration of `row`, without its inactive parameters."""
+    if isinstance(node, Slot):
+        return fill(parameters[node.column].value(row[node.column]), parameters, row)
+    if not children(node):
+        return node
+    active = {
+        key: fill(child, parameters, row)
+        for key, child in children(node).items()
+        if not (isinstance(child, Slot) and np.isnan(row[child.column]))
+    }
+    return with_children(node, active)
+
+
+class Reader:
+    """The reverse of `fill`: finds the codes that a whole or partial configuration sets.
+
+    A `strict` reader refuses keys that the space lacks and constants that differ from its own.
+    """
+
+    def __init__(self, parameters: Sequence[Parameter], *, strict: bool) -> None:
+        self._parameters = parameters
+        self._strict = strict
+
+    def read(self, node: Any, given: Any, path: Path = ()) -> dict[int, float]:
+        if isinstance(node, Slot):
+            parameter = self._parameters[node.column]
+            if isinstance(parameter, Choice):
+                return self._read_choice(node.column, parameter, given, path)
+            return {node.column: parameter.code(given)}
+        if not has_slots(node) and not (isinstance(node, dict) and isinstance(given, Mapping)):
+            if self._strict and not is_placeholder(node) and not same(node, given):
+                raise ValueError(f"{spell(path)!r} is fixed at {node!r}, so it cannot be {given!r}.")
+            return {}
+        codes: dict[int, float] = {}
+        for key, item in _items(node, given, path).items():
+            if key in children(node):
+                codes |= self.read(node[key], item, (*path, key))
+            elif self._strict:
+                raise ValueError(f"{spell((*path, key))!r} is not in the search space.")
+        return codes
+
+    def _read_choice(self, column: int, choice: Choice, given: Any, path: Path) -> dict[int, float]:
+        if any(same(value, given) for value in choice.values):
+            return {column: choice.code(given)}
+        strict = Reader(self._parameters, strict=True)
+        matches, reasons = [], []
+        for code, branch in enumerate(choice.values):
+            if isinstance(branch, Slot) or children(branch):
+                try:
+                    matches.append({column: float(code)} | strict.read(branch, given, path))
+                except ValueError as error:
+                    reasons.append(str(error))
+        # Branches that differ only in objects hidden by Tune cannot be told apart.
+        hidden = any(is_placeholder(leaf) for _, leaf in leaves(list(choice.values)))
+        if len(matches) == 1 or (matches and not hidden):
+            return min(matches, key=lambda codes: _unset(choice.value(codes[column]), codes))
+        if hidden:
+            reasons.append(
+                "Tune hides the objects in `param_space` from searchers; "
+                "to name one, give the space to the searcher as `space=` instead."
+            )
+        problem = f"{given!r} is not among the choices of {spell(path)!r}."
+        raise ValueError(" ".join([problem, *dict.fromkeys(reasons)]))
+
+
+def _unset(branch: Any, codes: dict[int, float]) -> int:
+    return sum(isinstance(leaf, Slot) and leaf.column not in codes for _, leaf in leaves(branch))
+
+
+def _items(node: Any, given: Any, path: Path) -> dict[Any, Any]:
+    """The items of `given`, with flattened keys such as "model/depth" nested one level."""
+    if not isinstance(given, Mapping):
+        if isinstance(node, dict) or len(children(given)) != len(node):
+            shape = "a dict" if isinstance(node, dict) else f"a list of {len(node)}"
+            raise ValueError(f"{spell(path) or 'A configuration'!r} must be {shape}: {given!r}.")
+        return children(given)
+    known = {str(key): key for key in children(node)}
+    items: dict[Any, Any] = {}
+    for key, item in given.items():
+        head, _, rest = str(key).partition("/")
+        if str(key) in known or head not in known:
+            items[known.get(str(key), key)] = item
+        else:
+            items[known[head]] = {**items.get(known[head], {}), rest: item}
+    return items

@@ -1,0 +1,113 @@
+"""Reading a Tune search space."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from ray.tune.search import sample
+
+from ray_warmstart.space.core import Mask, Rule, Space
+from ray_warmstart.space.parameters import Array, Choice, Numeric, Parameter, is_number, plain, same
+from ray_warmstart.space.template import Path, Slot, children, leaves, spell, with_children
+
+
+def from_tune(space: Mapping[str, Any]) -> Space:
+    """Convert a `param_space`. The domains inside a choice become conditional on it."""
+    walk = _Walk()
+    template = walk.visit(dict(space), (), None)
+    return Space(tuple(walk.parameters), template, walk.conditions)
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    """Whether the choice in `column` took the value `code`."""
+
+    column: int
+    code: int
+
+    def __call__(self, rows: Array) -> Mask:
+        return np.asarray(rows[:, self.column] == self.code)
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.parameters: list[Parameter] = []
+        self.conditions: dict[int, Rule] = {}
+
+    def visit(self, node: Any, path: Path, condition: Rule | None) -> Any:
+        """The template for `node`. Its domains are collected as parameters."""
+        name = spell(path)
+        if (isinstance(node, dict) and "grid_search" in node) or (
+            isinstance(node, sample.Domain) and node.is_grid()
+        ):
+            raise ValueError(f"{name!r} is a grid_search, which a searcher cannot run: use choice.")
+        if isinstance(node, sample.Function):
+            raise ValueError(
+                f"{name!r} is a sample_from function, which cannot be searched. "
+                "Put it in the Tuner's `param_space`, where Tune calls it for each trial."
+            )
+        if isinstance(node, sample.Domain):
+            column = len(self.parameters)
+            if condition is not None:
+                self.conditions[column] = condition
+            if isinstance(node, sample.Categorical):
+                self._add_choice(node.categories, path)
+            else:
+                self.parameters.append(_numeric(name, node))
+            return Slot(column)
+        if not children(node):
+            return plain(node)
+        items = children(node).items()
+        return with_children(node, {k: self.visit(v, (*path, k), condition) for k, v in items})
+
+    def _add_choice(self, categories: list[Any], path: Path) -> None:
+        values = _distinct([plain(value) for value in categories])
+        ordered = all(is_number(value) and math.isfinite(value) for value in values)
+        if ordered:
+            values.sort()
+        column = len(self.parameters)
+        self.parameters.append(Choice(spell(path), tuple(values)))  # holds the parent's place
+        branches = (self.visit(v, path, _Chosen(column, code)) for code, v in enumerate(values))
+        self.parameters[column] = Choice(spell(path), tuple(branches), ordered)
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    """Without repeats, which would be tried twice. 1, 1.0 and True are three values."""
+    simple = (bool, int, float, str, type(None))
+    groups: dict[Any, list[Any]] = {}
+    kept = []
+    for value in values:
+        key = tuple((path, type(v), v if type(v) in simple else None) for path, v in leaves(value))
+        if not any(same(value, other) for other in groups.setdefault(key, [])):
+            groups[key].append(value)
+            kept.append(value)
+    return kept
+
+
+def _numeric(name: str, domain: sample.Domain) -> Numeric:
+    sampler, step = domain.get_sampler(), None
+    if isinstance(sampler, sample.Quantized):
+        sampler, step = sampler.get_sampler(), sampler.q
+    if not isinstance(domain, sample.Float | sample.Integer) or not isinstance(
+        sampler, sample.Uniform | sample.LogUniform | sample.Normal
+    ):
+        raise ValueError(f"{name!r} is a custom domain, which cannot be searched.")
+    if isinstance(sampler, sample.Normal):
+        normal = NormalDist(sampler.mean, sampler.sd)
+        quantiles = tuple(map(normal.inv_cdf, np.linspace(0, 1, 257).clip(1e-4, 1 - 1e-4)))
+        return Numeric(name, -math.inf, math.inf, step=step, quantiles=quantiles)
+    low, high = plain(domain.lower), plain(domain.upper)
+    if not math.isfinite(high - low):
+        raise ValueError(f"{name!r} needs finite bounds, not {low} and {high}.")
+    integer = isinstance(domain, sample.Integer)
+    if integer:
+        step = step or 1
+        # Tune leaves the upper bound out, except when it quantises in steps above 1.
+        low = math.ceil(low / step) * step if step != 1 else math.ceil(low)
+        high = math.floor(high / step) * step if step != 1 else math.floor(high) - 1
+    return Numeric(name, low, high, isinstance(sampler, sample.LogUniform), step, integer)
