@@ -71,8 +71,7 @@ def _cold(table: Table, space: Space, seed: int) -> Searcher:
 
 
 def _warm(table: Table, space: Space, seed: int) -> Searcher:
-    y = table.y.astype(str) if table.classes else table.y
-    task = ray_warmstart.Task.from_data(table.X, y, model="lightgbm")
+    task = table.describe("lightgbm")
     return ray_warmstart.WarmStartSearch(space, "loss", "min", task=task, seed=seed)
 
 

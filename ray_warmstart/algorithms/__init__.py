@@ -1,0 +1,1 @@
+"""Optimisers and the models behind them. They know nothing of Ray."""

@@ -1,0 +1,1 @@
+"""Turning a table into a few numbers that describe it."""

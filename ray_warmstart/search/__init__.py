@@ -1,0 +1,1 @@
+"""Tune searchers: thin adapters over `algorithms`."""

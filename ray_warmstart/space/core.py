@@ -121,7 +121,9 @@ class Space:
             if _is_unordered(parameter) and parameter.size > 2:
                 columns.append((codes[:, None] == parameter.codes()).astype(float))
             else:
-                columns.append(np.where(np.isnan(codes), INACTIVE, parameter.to_unit(codes))[:, None])
+                columns.append(
+                    np.where(np.isnan(codes), INACTIVE, parameter.to_unit(codes))[:, None]
+                )
         return np.hstack(columns)
 
     def _active(self, column: int, rows: Array) -> Mask:

@@ -93,7 +93,9 @@ class Reader:
             return {node.column: parameter.code(given)}
         if not has_slots(node) and not (isinstance(node, dict) and isinstance(given, Mapping)):
             if self._strict and not is_placeholder(node) and not same(node, given):
-                raise ValueError(f"{spell(path)!r} is fixed at {node!r}, so it cannot be {given!r}.")
+                raise ValueError(
+                    f"{spell(path)!r} is fixed at {node!r}, so it cannot be {given!r}."
+                )
             return {}
         codes: dict[int, float] = {}
         for key, item in _items(node, given, path).items():

@@ -2,47 +2,74 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
 from ray_warmstart.experience.builder.journal import Journal
+from ray_warmstart.experience.builder.scoring import MODES
 from ray_warmstart.experience.builder.tables import Split, Table
+from ray_warmstart.experience.families import family
+from ray_warmstart.experience.task import Task
+from ray_warmstart.records import Run
 
 Result = tuple[dict[str, Any], dict[str, float]]
 """A configuration and its metrics."""
 
 
 class Trainer(Protocol):
-    def __init__(self, table: Table) -> None: ...
-
     def evaluate(self, config: Mapping[str, Any], split: Split) -> list[Result]:
         """Train and score `config`, last in the list, with any others that come for free."""
 
 
 class Ledger:
-    """Cross-validates configurations on a table, and keeps the results by builder step."""
+    """Cross-validates configurations on a table, and keeps the results under `work` by step."""
 
-    def __init__(self, table: Table, trainer: type[Trainer], path: Path) -> None:
+    def __init__(self, table: Table, model: str, work: Path) -> None:
         self.table = table
-        self._trainer = trainer(table)
+        self.metric = "log_loss" if table.classes else "rmse"
+        self._model = model
+        self._trainer: Trainer = pkgutil.resolve_name(family(model).trainer)(table)
         self._splits = table.splits()
-        self._journal = Journal(path)
+        self._fits = Journal(work / "fits" / f"{table.name}.json")
+        self._task = Journal(work / "tasks" / f"{table.name}.json")
+
+    def task(self) -> Task:
+        if not self._task.entries:
+            self._task.append(asdict(self.table.describe(self._model)))
+        return Task(**self._task.entries[0])
 
     def count(self, step: str) -> int:
-        return sum(entry["step"] == step for entry in self._journal.entries)
+        return sum(entry["step"] == step for entry in self._fits.entries)
 
     def results(self, *steps: str) -> list[Result]:
-        entries = (entry for entry in self._journal.entries if entry["step"] in steps)
+        entries = (entry for entry in self._fits.entries if entry["step"] in steps)
         return [(config, scores) for entry in entries for config, scores in entry["results"]]
 
-    def evaluate(self, config: Mapping[str, Any], step: str) -> list[Result]:
+    def evaluate(self, config: Mapping[str, Any], step: str) -> None:
         folds = [self._trainer.evaluate(config, split) for split in self._splits]
         results = [
             (stage, {name: float(np.mean([fold[i][1][name] for fold in folds])) for name in scores})
             for i, (stage, scores) in enumerate(folds[0])
         ]
-        self._journal.append({"step": step, "results": results})
-        return results
+        self._fits.append({"step": step, "results": results})
+
+    def run(self) -> Run:
+        """Everything so far: scores and a description, and no rows."""
+        trials = [(e["step"], *result) for e in self._fits.entries for result in e["results"]]
+        origins, configs, scores = zip(*trials, strict=True)
+        task = self.task()
+        return Run(
+            model=self._model,
+            name=self.table.name,
+            kind=task.kind,
+            descriptions=task.descriptions,
+            configs={k: np.array([c[k] for c in configs], dtype=float) for k in configs[0]},
+            scores={k: np.array([s[k] for s in scores]) for k in scores[0]},
+            modes={name: mode for name, mode in MODES.items() if name in scores[0]},
+            origins=origins,
+        )

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+MODES = {"log_loss": "min", "rmse": "min", "auc": "max", "accuracy": "max"}
+
 
 def score(y: NDArray[np.float64], predicted: NDArray[np.float64]) -> dict[str, float]:
     """Score class probabilities (a column per class) or regression predictions (a vector).

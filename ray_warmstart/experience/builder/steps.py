@@ -1,18 +1,47 @@
-"""The work that the builder does on one table."""
+"""The work that the builder does on one table. Each step skips what the ledger holds."""
 
 from __future__ import annotations
 
 import zlib
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from ray_warmstart.algorithms.optimizer import Candidates
+from ray_warmstart.algorithms.portfolio import Posterior
 from ray_warmstart.experience.builder.ledger import Ledger
+from ray_warmstart.experience.task import DEFAULT_ENCODER
+from ray_warmstart.experience.transfer import Knowledge
+from ray_warmstart.records import History, Observation
 from ray_warmstart.space.core import Space
 
 
 def explore(ledger: Ledger, space: Space, fits: int) -> None:
     """Score random configurations, which show what an ordinary guess achieves."""
-    seed = zlib.crc32(ledger.table.name.encode())
     for fit in range(ledger.count("explore"), fits):
-        row = space.sample(1, np.random.default_rng([seed, fit]))[0]
-        ledger.evaluate(space.config(row), "explore")
+        ledger.evaluate(space.config(space.sample(1, _rng(ledger, fit))[0]), "explore")
+
+
+def tune(ledger: Ledger, space: Space, fits: int, knowledge: Knowledge) -> None:
+    """Tune the table, starting from what all the tables have shown so far."""
+    if ledger.count("tune") >= fits:
+        return
+    prior = knowledge.prior(ledger.task(), space, DEFAULT_ENCODER)
+    for fit in range(ledger.count("tune"), fits):
+        results = [Observation(space.row(c), s[ledger.metric]) for c, s in ledger.results("tune")]
+        history = History.of(results, [], len(space))
+        candidates = Candidates(space, history, _rng(ledger, fit))
+        row = candidates.best(Posterior(prior, history).improvement, prior.winners)
+        if row is not None:
+            ledger.evaluate(space.config(row), "tune")
+
+
+def cross_score(ledger: Ledger, candidates: Sequence[dict[str, Any]]) -> None:
+    """Score the pooled winners of all tables."""
+    for config in candidates[ledger.count("candidate") :]:
+        ledger.evaluate(config, "candidate")
+
+
+def _rng(ledger: Ledger, fit: int) -> np.random.Generator:
+    return np.random.default_rng([zlib.crc32(ledger.table.name.encode()), fit])

@@ -10,6 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ray_warmstart.encoders.sample import Kind
+from ray_warmstart.experience.task import Task
+
 Split = tuple[NDArray[np.intp], NDArray[np.intp]]
 """Positions of the training rows and of the rows to score."""
 
@@ -47,6 +50,10 @@ class Table:
     def outputs(self) -> int:
         """How many numbers a model predicts for each row."""
         return self.classes if self.classes > 2 else 1
+
+    def describe(self, model: str) -> Task:
+        kind: Kind = "classification" if self.classes else "regression"
+        return Task.from_data(self.X, self.y, model=model, name=self.name, kind=kind)
 
     def take(self, rows: NDArray[np.intp]) -> Table:
         return replace(self, X=self.X.iloc[rows], y=self.y[rows])

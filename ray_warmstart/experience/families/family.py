@@ -16,7 +16,8 @@ class Family:
     Attributes:
         space: Makes the Tune space that the built-in experience covers.
         defaults: What the library uses for each parameter that a user leaves out.
-        aliases: Other spellings of those parameters.
+        untuned: The defaults of parameters that `space` leaves alone but users may tune.
+        aliases: Other spellings of all those parameters.
         coordinates: Places configurations, given as a column per parameter, so that those
             about one unit apart behave differently. It must accept values outside `space`.
         trainer: The class that the builder trains with, as "module:name".
@@ -24,6 +25,7 @@ class Family:
 
     space: Callable[[], dict[str, Any]]
     defaults: Mapping[str, float]
+    untuned: Mapping[str, Any]
     aliases: Mapping[str, str]
     coordinates: Callable[[Mapping[str, Array]], Array]
     trainer: str

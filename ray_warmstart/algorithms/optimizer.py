@@ -1,0 +1,80 @@
+"""What an optimiser is, and the candidate handling that all of them share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from ray_warmstart.records import History
+from ray_warmstart.space.core import Space
+from ray_warmstart.space.parameters import Array
+
+Acquisition = Callable[[Array], Array]
+"""How much each row is worth trying. Higher is better."""
+
+RANDOM_CANDIDATES = 400
+GRID_LIMIT = 200_000
+CLIMB_SCALES = (0.2, 0.1, 0.05)
+CLIMBERS = 6
+STEPS_PER_CLIMBER = 30
+
+
+class Optimizer(Protocol):
+    """A function of the history. It may cache, but keeps no state that changes its answers."""
+
+    def propose(self, candidates: Candidates) -> Array | None:
+        """The next row to try, or None if every row has been tried."""
+
+
+class Candidates:
+    """The rows on offer for one proposal: legal, untried, and in line with any fixed codes."""
+
+    def __init__(
+        self, space: Space, history: History, rng: np.random.Generator, fixed: Array | None = None
+    ) -> None:
+        self.space, self.history, self.rng = space, history, rng
+        self._fixed = np.full(len(space), np.nan) if fixed is None else fixed
+        self._tried = set(_keys(np.vstack([history.rows, history.pending])))
+
+    def admit(self, rows: Array) -> Array:
+        """Complete partial rows, and keep those that are on offer."""
+        rows = self.space.complete(np.where(np.isnan(self._fixed), rows, self._fixed), self.rng)
+        given = ~np.isnan(self._fixed)
+        rows = rows[~np.isnan(rows[:, given]).any(axis=1)]
+        return rows[[key not in self._tried for key in _keys(rows)]]
+
+    def random(self) -> Array:
+        """Random rows. There are none only if nothing is left on offer."""
+        rows = self.admit(np.full((RANDOM_CANDIDATES, len(self.space)), np.nan))
+        if len(rows):
+            return rows
+        rest = self.admit(self.space.grid(GRID_LIMIT, self.rng))
+        return self.rng.permutation(rest)[:RANDOM_CANDIDATES]
+
+    def first(self, preferred: Array) -> Array | None:
+        """The first of `preferred` that is on offer, or else any row that is."""
+        rows = self.admit(preferred)
+        return next(iter(rows if len(rows) else self.random()), None)
+
+    def best(self, acquisition: Acquisition, starts: Array) -> Array | None:
+        """Climb `acquisition` from `starts`, random rows and the best trials' surroundings."""
+        leaders = self.history.rows[np.argsort(self.history.losses, kind="stable")[:CLIMBERS]]
+        rows = np.vstack([self.admit(starts), self._around(leaders, 0.1), self.random()])
+        if not len(rows):
+            return None
+        values = acquisition(rows)
+        for scale in CLIMB_SCALES:
+            top = np.argsort(-values, kind="stable")[:CLIMBERS]
+            rows, values, steps = rows[top], values[top], self._around(rows[top], scale)
+            if len(steps):
+                rows, values = np.vstack([rows, steps]), np.append(values, acquisition(steps))
+        return np.asarray(rows[values.argmax()])
+
+    def _around(self, rows: Array, scale: float) -> Array:
+        return self.admit(self.space.mutate(rows.repeat(STEPS_PER_CLIMBER, 0), self.rng, scale))
+
+
+def _keys(rows: Array) -> list[bytes]:
+    return [row.tobytes() for row in np.where(np.isnan(rows), np.inf, rows)]

@@ -1,0 +1,171 @@
+"""A small numeric sample of a dataset, the same whatever its container, names and column order."""
+
+from __future__ import annotations
+
+import heapq
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ray_warmstart.encoders import containers
+from ray_warmstart.space.parameters import Array
+
+Kind = Literal["classification", "regression"]
+
+ROWS = 2000
+COLUMNS = 48
+FEW_LABELS = 20
+ROWS_PER_CLASS = 10
+BLANKS = ("", "nan", "none", "<na>", "nat")
+"""How a gap reads once a table has been turned into text, as by `astype(str)`."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """Ranks of numbers, or codes of categories in order of appearance; NaN for gaps."""
+
+    values: Array
+    categorical: bool
+
+
+@dataclass(frozen=True)
+class Sample:
+    """At most `COLUMNS` columns of about `ROWS` rows, and the size of the whole dataset.
+
+    For classification, `y` numbers the classes from the commonest and `class_sizes` counts them
+    over all rows. For regression, `class_sizes` is empty.
+    """
+
+    columns: tuple[Column, ...]
+    y: Array
+    class_sizes: NDArray[np.intp]
+    total_rows: int
+    total_columns: int
+
+
+def draw_sample(X: Any, y: Any, kind: Kind | None = None) -> Sample:
+    """Sample a dataset, leaving out unlabelled rows and constant or identifier columns."""
+    X, target = containers.as_table(X), containers.as_series(y)
+    if X.shape[0] != len(target):
+        raise ValueError(f"X has {X.shape[0]} rows but y has {len(target)}: their lengths differ.")
+    if not len(target):
+        raise ValueError("The dataset has no rows.")
+    if not X.shape[1]:
+        raise ValueError("X has no columns.")
+    values, class_sizes = _read_target(target, kind)
+    labelled = np.flatnonzero(np.isfinite(values))
+    rows = labelled[_choose_rows(values[labelled], class_sizes)]
+    unread = 0
+    if sparse.issparse(X):
+        X, unread = containers.densest_columns(X, rows, 4 * COLUMNS)
+        series = containers.columns(X, np.arange(len(rows)))
+    else:
+        series = containers.columns(X, rows)
+    columns, useful = _most_varied(map(_read_column, series))
+    return Sample(columns, values[rows], class_sizes, len(labelled), useful + unread)
+
+
+def _read_target(target: pd.Series, kind: Kind | None) -> tuple[Array, NDArray[np.intp]]:
+    if kind not in (None, "classification", "regression"):
+        raise ValueError(f"kind must be 'classification' or 'regression', not {kind!r}.")
+    codes, labels = _factorize(target)
+    numbers = _numbers(labels)
+    if numbers is not None:
+        codes = np.where(np.isfinite(np.append(numbers, np.nan))[codes], codes, -1)
+    sizes = np.bincount(codes[codes >= 0], minlength=len(labels))
+    if not sizes.any():
+        raise ValueError("The dataset has no rows with a label: every value of y is missing.")
+    if np.count_nonzero(sizes) == 1:
+        raise ValueError("y has only one class or value, so there is nothing to learn.")
+    if kind is None:
+        declared = target.dtype == "category" or pd.api.types.infer_dtype(labels) == "string"
+        classes = numbers is None or _are_labels(numbers[sizes > 0], sizes[sizes > 0], declared)
+        kind = "classification" if classes else "regression"
+    if kind == "classification":
+        order = np.argsort(-sizes, kind="stable")
+        return np.append(np.argsort(order), np.nan)[codes], sizes[order[sizes[order] > 0]]
+    if numbers is None:
+        raise ValueError("A regression needs numbers in y, but y holds other values.")
+    return np.append(numbers, np.nan)[codes], sizes[:0]
+
+
+def _are_labels(numbers: Array, sizes: NDArray[np.intp], declared: bool) -> bool:
+    """Whether numbers name classes: they recur, and are few or about equally common."""
+    if len(sizes) == 2 or (declared and sizes.mean() >= 5):
+        return True
+    whole = bool(np.all(numbers == numbers.round()))
+    few = len(sizes) <= FEW_LABELS and sizes.mean() >= 2
+    return whole and bool(few or sizes.min() >= max(5, sizes.max() / 5))
+
+
+def _choose_rows(y: Array, class_sizes: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Random rows in random order, topped up so that rare classes are there to be probed."""
+    order = np.random.default_rng(0).permutation(len(y))
+    chosen = np.arange(len(y)) < ROWS
+    shuffled = y[order]
+    for label in range(min(len(class_sizes), FEW_LABELS)):
+        chosen[np.flatnonzero(shuffled == label)[:ROWS_PER_CLASS]] = True
+    return order[chosen]
+
+
+def _read_column(series: pd.Series) -> Column | None:
+    codes, distinct = _factorize(series)
+    numbers = _numbers(distinct)
+    present = np.count_nonzero(codes >= 0)
+    if len(distinct) + (present < len(codes)) < 2:
+        return None
+    if numbers is not None and len(distinct) > 2:
+        return Column(pd.Series(np.append(numbers, np.nan)[codes]).rank(pct=True).to_numpy(), False)
+    if len(distinct) > max(FEW_LABELS, 0.9 * present):
+        return None  # identifiers or free text
+    # Two values are one split to any model, whether they are booleans, numbers or words.
+    return Column(np.where(codes < 0, np.nan, codes), categorical=len(distinct) > 2)
+
+
+def _most_varied(columns: Iterable[Column | None]) -> tuple[tuple[Column, ...], int]:
+    """The columns that least often repeat one value, ordered by content; and the number seen."""
+
+    def variety(column: Column) -> tuple[int, int]:
+        commonest = np.unique(column.values, return_counts=True)[1].max()
+        return -commonest, zlib.crc32(np.nan_to_num(column.values, nan=-1).tobytes())
+
+    seen = count()
+    useful = (column for column, _ in zip(filter(None, columns), seen, strict=False))
+    return tuple(heapq.nlargest(COLUMNS, useful, key=variety)), next(seen)
+
+
+def _factorize(series: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
+    """Codes in order of appearance, with -1 for gaps, and the values that they stand for."""
+    if series.dtype == object or series.dtype.kind == "O":
+        series = series.astype(object)
+        if pd.api.types.infer_dtype(series) in ("mixed", "mixed-integer"):
+            series = series.map(str, na_action="ignore")  # lists and dicts cannot be hashed
+    elif series.dtype.kind == "f":
+        series = pd.Series(series.to_numpy(dtype=float, na_value=np.nan))
+    codes, values = pd.factorize(series)
+    distinct = pd.Series(np.asarray(values)).infer_objects()
+    if distinct.dtype.kind == "O":
+        kept = ~distinct.map(str).str.strip().str.lower().isin(BLANKS).to_numpy()
+        codes = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)[codes]
+        distinct = distinct[kept]
+    return codes, distinct
+
+
+def _numbers(values: pd.Series) -> Array | None:
+    """Numbers, dates and durations as floats; None for anything else."""
+    inferred = pd.api.types.infer_dtype(values)
+    if inferred in ("date", "datetime", "datetime64"):
+        values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
+    if inferred in ("date", "datetime", "datetime64", "timedelta", "timedelta64"):
+        return np.asarray(pd.to_timedelta(values).dt.total_seconds(), dtype=float)
+    try:
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        return None

@@ -1,0 +1,207 @@
+"""Tune's searcher contract, written once for every optimiser."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ray import cloudpickle
+from ray.tune.result import DEFAULT_METRIC
+from ray.tune.search import Searcher
+from ray.tune.utils import flatten_dict
+
+from ray_warmstart.algorithms.optimizer import Candidates, Optimizer
+from ray_warmstart.records import History
+from ray_warmstart.search.spaces import UserSpace, combine, read_space
+from ray_warmstart.search.trials import Trial, Trials
+from ray_warmstart.space.core import Space
+from ray_warmstart.space.parameters import Array
+
+Config = Mapping[str, Any]
+
+CHECKPOINT_FORMAT = 1
+
+
+class OptimizerSearch(Searcher, ABC):
+    """A Tune searcher that asks an `Optimizer`. Subclasses only say which one.
+
+    Its state is the trial record and a seed. Each suggestion draws its random numbers from the
+    seed and the length of the record, so a restored searcher goes on exactly as before.
+    """
+
+    def __init__(
+        self,
+        space: UserSpace | None = None,
+        metric: str | None = None,
+        mode: str | None = None,
+        points_to_evaluate: Sequence[Config] | None = None,
+        *,
+        seed: int | None = None,
+    ) -> None:
+        if not isinstance(metric, str | None):
+            raise TypeError(f"metric must be the name of one metric, not {metric!r}.")
+        if mode not in (None, "min", "max"):
+            raise ValueError(f"mode must be 'min' or 'max', not {mode!r}.")
+        if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
+            raise ValueError(f"seed must be a non-negative integer or None, not {seed!r}.")
+        points = list(points_to_evaluate or ())
+        if not all(isinstance(point, Mapping) for point in points):
+            raise TypeError("points_to_evaluate must be a list of dicts, one for each trial.")
+        super().__init__(metric=metric, mode=mode)
+        self._seed = int(np.random.default_rng().integers(2**63) if seed is None else seed)
+        self._trials = Trials()
+        self._queue: list[Array] = []
+        self._space: Space | None = None
+        self._optimizer: Optimizer | None = None
+        # These two wait for the space, which `param_space` may supply later.
+        self._early_points = points
+        self._early_results: list[tuple[Config, float]] = []
+        if space is not None and not (isinstance(space, dict) and not space):
+            self._adopt(read_space(space))
+
+    @abstractmethod
+    def _make_optimizer(self, space: Space) -> Optimizer:
+        """Called before the first suggestion, and again after a restore."""
+
+    def set_search_properties(
+        self, metric: str | None, mode: str | None, config: dict[str, Any], **spec: Any
+    ) -> bool:
+        """Take from Tune whatever the constructor was not given."""
+        if metric is None or self._metric in (None, metric):
+            if mode and self._mode not in (None, mode):
+                raise ValueError(f"The searcher has mode={self._mode!r}, but Tune has {mode!r}.")
+            self._metric, self._mode = self._metric or metric, self._mode or mode
+        if self._mode and not self._metric:
+            self._metric = DEFAULT_METRIC
+        if config:
+            self._adopt(combine(self._space, config))
+        return True
+
+    def suggest(self, trial_id: str) -> Any:
+        """The next configuration, or `Searcher.FINISHED` once every one has been suggested."""
+        if self._space is None:
+            raise RuntimeError("No search space: give the searcher `space`, or the Tuner one.")
+        if not self._mode:
+            raise RuntimeError(
+                "No metric and mode: give both to the searcher. "
+                "Tune passes on those of `TuneConfig` only if `param_space` is not empty."
+            )
+        self._metric = self._metric or DEFAULT_METRIC
+        self._optimizer = self._optimizer or self._make_optimizer(self._space)
+        history = self._trials.history(self._mode, len(self._space))
+        rng = np.random.default_rng([self._seed, len(history)])
+        row = None
+        while row is None and self._queue:
+            row = self._optimizer.propose(Candidates(self._space, history, rng, self._queue.pop(0)))
+        if row is None:
+            row = self._optimizer.propose(Candidates(self._space, history, rng))
+        if row is None:
+            return Searcher.FINISHED
+        self._trials.start(trial_id, row)
+        return self._space.config(row)
+
+    def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        """Keep the latest value: a trial that is stopped while paused completes without one."""
+        trial = self._trials.by_id.get(trial_id)
+        if trial is not None and (value := flatten_dict(result).get(self._metric)) is not None:
+            trial.value = _number(value)
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
+        """Record the trial's last value. Errors, NaN, infinity and no value are failures."""
+        flat = flatten_dict(result or {})
+        trial = self._trials.by_id.get(trial_id) or self._restarted(flat)
+        if trial is None:
+            return
+        if error:
+            trial.value = math.nan
+        elif self._metric in flat:
+            trial.value = _number(flat[self._metric])
+        elif flat and math.isnan(trial.value):
+            warnings.warn(
+                f"A trial did not report {self._metric!r}, so it counts as failed.", stacklevel=2
+            )
+        trial.finished = True
+
+    def add_evaluated_point(
+        self,
+        parameters: dict[str, Any],
+        value: float,
+        error: bool = False,
+        pruned: bool = False,
+        intermediate_values: list[float] | None = None,
+    ) -> None:
+        """Learn from a configuration that was run elsewhere. It will not be suggested."""
+        last = intermediate_values[-1] if value is None and intermediate_values else value
+        self.add_evaluated_points([parameters], [math.nan if error else last])
+
+    def add_evaluated_points(self, parameters: Sequence[Config], values: Sequence[float]) -> None:
+        """Add several configurations and their values. If one is invalid, none is added."""
+        if len(parameters) != len(values):
+            raise ValueError(f"Got {len(parameters)} configurations but {len(values)} values.")
+        results = list(zip(parameters, map(_number, values), strict=True))
+        if self._space is None:
+            self._early_results += results
+        else:
+            self._trials.all += _finished(self._space, results)
+
+    def get_state(self) -> dict[str, Any]:
+        return self.__dict__ | {"_optimizer": None, "_format": CHECKPOINT_FORMAT}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        if state.get("_format") != CHECKPOINT_FORMAT:
+            raise ValueError("This checkpoint is from another searcher or a newer ray_warmstart.")
+        self.__dict__.update(state)
+
+    __getstate__ = get_state
+    __setstate__ = set_state
+
+    def save(self, checkpoint_path: str) -> None:
+        Path(checkpoint_path).write_bytes(cloudpickle.dumps(self.get_state()))
+
+    def restore(self, checkpoint_path: str) -> None:
+        """Load a checkpoint. Like Tune's own it is a pickle, so load only those you trust."""
+        self.set_state(cloudpickle.loads(Path(checkpoint_path).read_bytes()))
+
+    def _adopt(self, space: Space) -> None:
+        points = [_point(space, point) for point in self._early_points]
+        self._trials.all += _finished(space, self._early_results)
+        self._queue += points
+        self._early_points, self._early_results = [], []
+        self._space, self._optimizer = space, None
+
+    def _restarted(self, result: dict[str, Any]) -> Trial | None:
+        """The failed trial behind an unknown id, which `restart_errored` makes up."""
+        config = {
+            k.removeprefix("config/"): v for k, v in result.items() if k.startswith("config/")
+        }
+        try:
+            return self._trials.failed(self._space.row(config)) if self._space else None
+        except ValueError:
+            return None
+
+
+def _finished(space: Space, results: Sequence[tuple[Config, float]]) -> list[Trial]:
+    return [Trial(space.row(config), value, finished=True) for config, value in results]
+
+
+def _point(space: Space, point: Config) -> Array:
+    fixed = space.partial_row(point)
+    nothing = History.of([], [], len(space))
+    if not len(Candidates(space, nothing, np.random.default_rng(0), fixed).random()):
+        raise ValueError(f"The point {point!r} is forbidden, or sets an inactive parameter.")
+    return fixed
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return math.nan

@@ -1,0 +1,46 @@
+"""A searcher's record of its trials."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ray_warmstart.records import History, Observation
+from ray_warmstart.space.parameters import Array
+
+
+@dataclass
+class Trial:
+    """`value` is the metric as last reported, and NaN after a failure."""
+
+    row: Array
+    value: float = math.nan
+    finished: bool = False
+
+
+@dataclass
+class Trials:
+    """Trials in the order they began, so the order in which results arrive changes nothing."""
+
+    all: list[Trial] = field(default_factory=list)
+    by_id: dict[str, Trial] = field(default_factory=dict)
+
+    def start(self, trial_id: str, row: Array) -> None:
+        self.by_id[trial_id] = Trial(row)
+        self.all.append(self.by_id[trial_id])
+
+    def failed(self, row: Array) -> Trial | None:
+        """The trial of `row`, if it ended without a usable value."""
+        failures = (t for t in self.all if t.finished and not math.isfinite(t.value))
+        return next((t for t in failures if np.array_equal(t.row, row, equal_nan=True)), None)
+
+    def history(self, mode: str, width: int) -> History:
+        sign = 1 if mode == "min" else -1
+        finished = [
+            Observation(trial.row, sign * trial.value if math.isfinite(trial.value) else math.nan)
+            for trial in self.all
+            if trial.finished
+        ]
+        return History.of(finished, [t.row for t in self.all if not t.finished], width)

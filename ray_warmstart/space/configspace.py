@@ -1,0 +1,91 @@
+"""Reading a `ConfigurationSpace`. ConfigSpace itself judges its conditions and forbidden clauses."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from ConfigSpace import ConfigurationSpace
+from ConfigSpace import hyperparameters as hp
+
+from ray_warmstart.space.core import Mask, Rule, Space
+from ray_warmstart.space.parameters import Array, Choice, Numeric, Parameter, plain
+from ray_warmstart.space.template import Slot
+
+
+def from_configspace(space: ConfigurationSpace) -> Space:
+    space = copy.deepcopy(space)
+    conditions: dict[int, Rule] = {
+        space.index_of[name]: _Active(space, clauses, [p.name for p in space.parents_of[name]])
+        for name, clauses in space.parent_conditions_of.items()
+        if clauses
+    }
+    return Space(
+        tuple(map(_parameter, space.values())),
+        {name: Slot(column) for column, name in enumerate(space)},
+        conditions,
+        (_Forbidden(space),) if space.forbidden_clauses else (),
+    )
+
+
+@dataclass(frozen=True)
+class _Active:
+    space: ConfigurationSpace
+    conditions: Sequence[Any]
+    parents: Sequence[str]
+
+    def __call__(self, rows: Array) -> Mask:
+        vectors = _vectors(self.space, rows, self.parents)
+        return np.asarray(
+            np.all([c.satisfied_by_vector_array(vectors) for c in self.conditions], 0)
+        )
+
+
+@dataclass(frozen=True)
+class _Forbidden:
+    space: ConfigurationSpace
+
+    def __call__(self, rows: Array) -> Mask:
+        vectors, clauses = (
+            _vectors(self.space, rows, list(self.space)),
+            self.space.forbidden_clauses,
+        )
+        return np.asarray(np.any([c.is_forbidden_vector_array(vectors) for c in clauses], 0))
+
+
+def _vectors(space: ConfigurationSpace, rows: Array, names: Sequence[str]) -> Array:
+    """The named columns in ConfigSpace's own encoding, which has a row for each parameter."""
+    vectors = np.full(rows.T.shape, np.nan)
+    for name in names:
+        column, parameter = space.index_of[name], space[name]
+        active = ~np.isnan(rows[:, column])
+        codes = rows[active, column]
+        if isinstance(parameter, hp.NumericalHyperparameter) and len(codes):
+            codes = parameter.to_vector(codes)
+        elif isinstance(parameter, hp.Constant):
+            codes = parameter.to_vector(parameter.value)
+        vectors[column, active] = codes
+    return vectors
+
+
+def _parameter(source: hp.Hyperparameter[Any, Any]) -> Parameter:
+    name = source.name
+    if isinstance(source, hp.CategoricalHyperparameter):
+        weights = tuple(map(float, source.probabilities))
+        return Choice(name, tuple(map(plain, source.choices)), weights=weights)
+    if isinstance(source, hp.OrdinalHyperparameter):
+        return Choice(name, tuple(map(plain, source.sequence)), ordered=True)
+    if isinstance(source, hp.Constant):
+        return Choice(name, (plain(source.value),))
+    if not isinstance(source, hp.NumericalHyperparameter):
+        raise ValueError(f"{name!r} is a {type(source).__name__}, which cannot be searched.")
+    low, high = plain(source.lower), plain(source.upper)
+    integer = isinstance(source, hp.IntegerHyperparameter)
+    quantiles: tuple[float, ...] = ()
+    if not isinstance(source, hp.UniformFloatHyperparameter | hp.UniformIntegerHyperparameter):
+        draws = source.sample_value(4096, seed=np.random.RandomState(0))
+        quantiles = (low, *np.quantile(draws, np.linspace(0, 1, 129)[1:-1]).tolist(), high)
+    return Numeric(name, low, high, source.log, 1 if integer else None, integer, quantiles)

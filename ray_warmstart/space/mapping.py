@@ -1,0 +1,148 @@
+"""Mapping a user's space onto the parameter names that past runs used."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ray_warmstart.space.core import Space
+from ray_warmstart.space.parameters import Array, Choice, Numeric, Parameter, same
+from ray_warmstart.space.template import Path, Slot, leaves, spell
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A place in a space that holds a value: a column, or a constant that a choice may select."""
+
+    path: Path
+    node: Any
+    chosen_by: tuple[int, int] | None
+
+
+class Projection:
+    """Translates between the rows of a space and columns of values under standard names.
+
+    A key stands for the standard name that its last part spells, directly or as an alias, so
+    `{"model": {"eta": ...}}` and `"clf__learning_rate"` both set `learning_rate`.
+
+    Attributes:
+        shared: The standard name of each column of the space that past runs varied.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        names: Mapping[str, float],
+        aliases: Mapping[str, str],
+        untuned: Mapping[str, Any],
+    ) -> None:
+        """Take the standard `names` with their defaults, and what past runs left `untuned`."""
+        self._space, self._defaults = space, names
+        self._sources: dict[str, list[_Source]] = {name: [] for name in names}
+        self.shared: dict[int, str] = {}
+        self._usual = np.array([_middle(parameter) for parameter in space.parameters])
+        for source in sorted(_sources(space, space.template, (), None), key=_precedence):
+            key = re.split(r"__|[/.:]", spell(source.path))[-1]
+            name = aliases.get(key, key)
+            if name in names and not any(_rivals(source, s) for s in self._sources[name]):
+                self._sources[name].append(source)
+                if isinstance(source.node, Slot):
+                    self.shared[source.node.column] = name
+            elif name in untuned and isinstance(source.node, Slot):
+                parameter = space.parameters[source.node.column]
+                self._usual[source.node.column] = _nearest(parameter, untuned[name])
+        self._usual[list(self.shared)] = np.nan
+
+    def values(self, rows: Array) -> dict[str, Array]:
+        """Each standard parameter's value in each row, or its default where a row has none."""
+        columns = {}
+        for name, sources in self._sources.items():
+            values = np.full(len(rows), self._defaults[name], dtype=float)
+            for source in reversed(sources):
+                found = self._read(source, rows)
+                values = np.where(np.isfinite(found), found, values)
+            columns[name] = values
+        return columns
+
+    def rows(self, values: Mapping[str, Array]) -> Array:
+        """The nearest partial rows. Extra parameters take their default, or their mid-range."""
+        rows = np.tile(self._usual, (len(next(iter(values.values()))), 1))
+        for column, name in self.shared.items():
+            parameter = self._space.parameters[column]
+            wanted = values.get(name, np.full(len(rows), self._defaults[name]))
+            rows[:, column] = [_nearest(parameter, value) for value in wanted]
+        return rows
+
+    def extras(self, rows: Array) -> Array:
+        """Features of the parameters that past runs know nothing about."""
+        rows = rows.copy()
+        rows[:, list(self.shared)] = np.nan
+        return self._space.features(rows)
+
+    def departure(self, rows: Array) -> Array:
+        """How far the extra parameters are from their default or mid-range; up to 1 for each."""
+        total = np.zeros(len(rows))
+        for column in np.flatnonzero(~np.isnan(self._usual)):
+            parameter, usual = self._space.parameters[column], self._usual[[column]]
+            apart = np.abs(parameter.to_unit(rows[:, column]) - parameter.to_unit(usual))
+            total += np.nan_to_num(apart)
+        return total
+
+    def _read(self, source: _Source, rows: Array) -> Array:
+        if isinstance(source.node, Slot):
+            parameter = self._space.parameters[source.node.column]
+            codes = rows[:, source.node.column]
+            if isinstance(parameter, Numeric):
+                return codes
+            numbers = np.array([*map(_number, parameter.values), np.nan])
+            return np.asarray(numbers[np.nan_to_num(codes, nan=-1).astype(int)])
+        if source.chosen_by is None:
+            return np.full(len(rows), _number(source.node))
+        column, code = source.chosen_by
+        return np.where(rows[:, column] == code, _number(source.node), np.nan)
+
+
+def _sources(
+    space: Space, template: Any, prefix: Path, chosen_by: tuple[int, int] | None
+) -> Iterator[_Source]:
+    for path, node in leaves(template, prefix):
+        if path != prefix or isinstance(node, Slot):
+            yield _Source(path, node, chosen_by)
+        if isinstance(node, Slot) and isinstance(choice := space.parameters[node.column], Choice):
+            for code, branch in enumerate(choice.values):
+                yield from _sources(space, branch, path, (node.column, code))
+
+
+def _precedence(source: _Source) -> tuple[bool, int]:
+    return not isinstance(source.node, Slot), len(source.path)
+
+
+def _rivals(a: _Source, b: _Source) -> bool:
+    """Whether two keys can both be present, so that only one of them can be the model's."""
+    return a.chosen_by == b.chosen_by
+
+
+def _number(value: Any) -> float:
+    return float(value) if isinstance(value, Real) else np.nan
+
+
+def _middle(parameter: Parameter) -> float:
+    if isinstance(parameter, Choice) and not parameter.ordered:
+        return np.nan
+    return float(parameter.from_unit(np.array([0.5]))[0])
+
+
+def _nearest(parameter: Parameter, value: Any) -> float:
+    """The code of the closest value, or NaN if none compares."""
+    if isinstance(parameter, Numeric):
+        return float(parameter.nearest(np.array(_number(value))))
+    distances = [
+        0 if same(known, value) else abs(_number(known) - _number(value))
+        for known in parameter.values
+    ]
+    return np.nan if np.isnan(distances).all() else float(np.nanargmin(distances))
