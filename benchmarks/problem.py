@@ -17,9 +17,9 @@ TEST_PARTS = 4
 class Problem:
     """A quarter of the rows is set aside. The search cross-validates on `table`, the rest."""
 
-    def __init__(self, path: Path, limits: Limits | None) -> None:
+    def __init__(self, path: Path, subsampled: bool) -> None:
         whole = read_table(path)
-        whole = whole.within(limits) if limits else whole
+        whole = whole.within(Limits()) if subsampled else whole
         unseen = whole.parts(TEST_PARTS) == 0
         seen = np.flatnonzero(~unseen)
         self.table = whole.take(seen)

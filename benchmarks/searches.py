@@ -20,7 +20,6 @@ from benchmarks import corpus
 from benchmarks.methods import METHODS
 from benchmarks.problem import Problem
 from ray_warmstart.experience.builder.journal import Journal
-from ray_warmstart.experience.builder.tables import Limits
 from ray_warmstart.experience.families.lightgbm import space as builtin_space
 
 
@@ -28,7 +27,7 @@ from ray_warmstart.experience.families.lightgbm import space as builtin_space
 class Suite:
     tables: Callable[[Path], list[Path]]
     space: Callable[[], dict[str, Any]] = builtin_space
-    limits: Limits | None = Limits()
+    subsampled: bool = True
 
 
 def _held_out(data: Path) -> list[Path]:
@@ -51,7 +50,7 @@ def _own_space() -> dict[str, Any]:
 
 SUITES = {
     "held-out": Suite(_held_out),
-    "large": Suite(lambda data: sorted((data / "large").glob("*.parquet")), limits=None),
+    "large": Suite(lambda data: sorted((data / "large").glob("*.parquet")), subsampled=False),
     "own-space": Suite(_held_out, _own_space),
 }
 
@@ -76,7 +75,7 @@ def search(path: Path, work: Path, suite: str, method: str, seed: int, trials: i
     journal = Journal(work / suite / method / str(seed) / f"{path.stem}.json")
     if len(journal.entries) >= trials:
         return
-    problem, space = Problem(path, SUITES[suite].limits), SUITES[suite].space()
+    problem, space = Problem(path, SUITES[suite].subsampled), SUITES[suite].space()
     constants = {name: value for name, value in space.items() if not isinstance(value, Domain)}
     if METHODS[method].single:
         constants = {}

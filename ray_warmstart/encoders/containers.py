@@ -61,7 +61,7 @@ def columns(X: Any, rows: NDArray[np.intp]) -> Iterator[pd.Series]:
         elif isinstance(X, pa.Table | pa.RecordBatch):
             yield pd.Series(_take(X.column(i), rows))
         else:
-            yield _series(X.to_series(i).gather(rows))
+            yield pd.Series(X.to_series(i).gather(rows).to_list())
 
 
 def densest_columns(X: Any, rows: NDArray[np.intp], count: int) -> tuple[NDArray[Any], int]:

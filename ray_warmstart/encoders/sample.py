@@ -23,6 +23,7 @@ ROWS = 2000
 COLUMNS = 48
 FEW_LABELS = 20
 ROWS_PER_CLASS = 10
+LARGEST = 1e100  # beyond this, a variance would overflow
 BLANKS = ("", "nan", "none", "<na>", "nat")
 """How a gap reads once a table has been turned into text, as by `astype(str)`."""
 
@@ -75,7 +76,7 @@ def draw_sample(X: Any, y: Any, kind: Kind | None = None) -> Sample:
 def _read_target(target: pd.Series, kind: Kind | None) -> tuple[Array, NDArray[np.intp]]:
     if kind not in (None, "classification", "regression"):
         raise ValueError(f"kind must be 'classification' or 'regression', not {kind!r}.")
-    codes, labels = _factorize(target)
+    codes, labels = _factorize(target, blanks=("",))  # "none" may well be a class
     numbers = _numbers(labels)
     if numbers is not None:
         codes = np.where(np.isfinite(np.append(numbers, np.nan))[codes], codes, -1)
@@ -93,7 +94,7 @@ def _read_target(target: pd.Series, kind: Kind | None) -> tuple[Array, NDArray[n
         return np.append(np.argsort(order), np.nan)[codes], sizes[order[sizes[order] > 0]]
     if numbers is None:
         raise ValueError("A regression needs numbers in y, but y holds other values.")
-    return np.append(numbers, np.nan)[codes], sizes[:0]
+    return np.append(numbers.clip(-LARGEST, LARGEST), np.nan)[codes], sizes[:0]
 
 
 def _are_labels(numbers: Array, sizes: NDArray[np.intp], declared: bool) -> bool:
@@ -116,7 +117,7 @@ def _choose_rows(y: Array, class_sizes: NDArray[np.intp]) -> NDArray[np.intp]:
 
 
 def _read_column(series: pd.Series) -> Column | None:
-    codes, distinct = _factorize(series)
+    codes, distinct = _factorize(series, BLANKS)
     numbers = _numbers(distinct)
     present = np.count_nonzero(codes >= 0)
     if len(distinct) + (present < len(codes)) < 2:
@@ -141,18 +142,18 @@ def _most_varied(columns: Iterable[Column | None]) -> tuple[tuple[Column, ...], 
     return tuple(heapq.nlargest(COLUMNS, useful, key=variety)), next(seen)
 
 
-def _factorize(series: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
+def _factorize(series: pd.Series, blanks: tuple[str, ...]) -> tuple[NDArray[np.intp], pd.Series]:
     """Codes in order of appearance, with -1 for gaps, and the values that they stand for."""
     if series.dtype == object or series.dtype.kind == "O":
         series = series.astype(object)
         if pd.api.types.infer_dtype(series) in ("mixed", "mixed-integer"):
-            series = series.map(str, na_action="ignore")  # lists and dicts cannot be hashed
+            series = series.map(lambda cell: cell if pd.api.types.is_hashable(cell) else str(cell))
     elif series.dtype.kind == "f":
         series = pd.Series(series.to_numpy(dtype=float, na_value=np.nan))
     codes, values = pd.factorize(series)
     distinct = pd.Series(np.asarray(values)).infer_objects()
     if distinct.dtype.kind == "O":
-        kept = ~distinct.map(str).str.strip().str.lower().isin(BLANKS).to_numpy()
+        kept = ~distinct.map(str).str.strip().str.lower().isin(blanks).to_numpy()
         codes = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)[codes]
         distinct = distinct[kept]
     return codes, distinct
@@ -161,6 +162,8 @@ def _factorize(series: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
 def _numbers(values: pd.Series) -> Array | None:
     """Numbers, dates and durations as floats; None for anything else."""
     inferred = pd.api.types.infer_dtype(values)
+    if inferred == "period":
+        return np.asarray(pd.PeriodIndex(values).asi8, dtype=float)
     if inferred in ("date", "datetime", "datetime64"):
         values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
     if inferred in ("date", "datetime", "datetime64", "timedelta", "timedelta64"):

@@ -1,4 +1,4 @@
-"""Reading a `ConfigurationSpace`. ConfigSpace itself judges its conditions and forbidden clauses."""
+"""Reading a `ConfigurationSpace`. ConfigSpace itself judges the conditions and prohibitions."""
 
 from __future__ import annotations
 

@@ -79,7 +79,7 @@ class Numeric:
         """The nearest legal values."""
         if self.step is not None:
             # Dividing by 10 gives 0.3 where multiplying by 0.1 gives 0.30000000000000004.
-            steps = np.round(numbers / self.step)
+            steps = np.round(np.clip(numbers, self.low, self.high) / self.step)
             numbers = steps / (1 / self.step) if self.step < 1 else steps * self.step
         return np.clip(numbers, self.low, self.high) + 0.0  # -0.0 would differ in its bytes
 

@@ -98,7 +98,7 @@ def read_table(path: Path, target: str = "target") -> Table:
         raise ValueError(f"{path} has no column named {target!r}.")
     X = X[X[target].notna()]
     y = X.pop(target)
-    X = X.astype({name: "category" for name in X.select_dtypes(exclude="number")})
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     if y.dtype.kind in "iuf":
         return Table(path.stem, X, y.to_numpy(dtype=float), classes=0)
     codes, labels = pd.factorize(y, sort=True)

@@ -1,0 +1,1 @@
+"""What every searcher must do. A new one joins `SEARCHERS` in conftest.py."""

@@ -1,0 +1,168 @@
+import math
+import random
+import warnings
+
+import numpy as np
+import pytest
+from ray import tune
+from ray.tune.search import ConcurrencyLimiter, Repeater, Searcher
+
+from tests.driving import bowl, bowl_space, distinct, drive
+
+
+def following(searcher, first=100):
+    """What the searcher does next, which reveals what it has learnt."""
+    return drive(searcher, bowl, 3, first)
+
+
+def primed(make):
+    searcher = make(bowl_space())
+    drive(searcher, bowl, 9)
+    return searcher
+
+
+def test_it_closes_in_on_the_optimum(make):
+    losses = [bowl(config) for config in drive(make(bowl_space()), bowl, 40)]
+    assert min(losses) < 0.15  # 1% of random configurations do as well
+    assert np.median(losses[-15:]) < 1  # 13% do
+
+
+def test_maximising_mirrors_minimising(make):
+    maximised = drive(make(bowl_space(), mode="max"), lambda config: -bowl(config), 12)
+    assert maximised == drive(make(bowl_space()), bowl, 12)
+
+
+def test_the_seed_decides_the_suggestions(make):
+    first, again, other = (drive(make(bowl_space(), seed=seed), bowl, 10) for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_many_pending_trials_are_all_different(make):
+    searcher = make(bowl_space())
+    configs = [searcher.suggest(f"early{i}") for i in range(20)]
+    configs += drive(searcher, bowl, 10)
+    configs += [searcher.suggest(f"late{i}") for i in range(10)]
+    assert distinct(configs)
+
+
+def test_the_order_of_results_makes_no_difference(make):
+    def after(order):
+        searcher = make(bowl_space())
+        configs = [searcher.suggest(str(i)) for i in range(10)]
+        for i in order:
+            searcher.on_trial_complete(str(i), {"loss": bowl(configs[i])})
+        return following(searcher)
+
+    assert after(range(10)) == after([7, 2, 9, 0, 4, 1, 8, 3, 6, 5])
+
+
+@pytest.mark.filterwarnings("ignore:A trial did not report")
+@pytest.mark.parametrize(
+    "result",
+    [None, {}, {"other": 1}, *({"loss": v} for v in (math.nan, math.inf, -math.inf, None, "bad"))],
+    ids=repr,
+)
+def test_an_unusable_result_counts_as_an_error(make, result):
+    errored, searcher = primed(make), primed(make)
+    assert errored.suggest("t") == searcher.suggest("t")
+    errored.on_trial_complete("t", error=True)
+    searcher.on_trial_complete("t", result)
+    assert following(searcher) == following(errored)
+
+
+def test_a_missing_metric_is_named(make):
+    searcher = make(bowl_space())
+    searcher.suggest("t")
+    with pytest.warns(UserWarning, match="'loss'"):
+        searcher.on_trial_complete("t", {"los": 1.0})
+
+
+def test_it_steers_away_from_failures(make):
+    def objective(config):
+        return math.nan if config["x"] < 0.5 else bowl(config)
+
+    late = drive(make(bowl_space()), objective, 30)[15:]
+    assert sum(config["x"] < 0.5 for config in late) <= 4
+
+
+@pytest.mark.parametrize("losses", [[math.nan], [1.0], [1e308, -1e308, 0], [1e-310, 0]], ids=repr)
+def test_degenerate_losses_do_not_stop_it(make, losses):
+    rng = random.Random(0)
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        configs = drive(make(bowl_space()), lambda _: rng.choice(losses), 23)
+    assert len(configs) == 23
+    assert distinct(configs)
+
+
+def test_a_trial_stopped_while_paused_keeps_its_last_value(make):
+    finished, stopped = primed(make), primed(make)
+    assert finished.suggest("t") == stopped.suggest("t")
+    finished.on_trial_complete("t", {"loss": -1.0})
+    stopped.on_trial_result("t", {"loss": 9.0})
+    stopped.on_trial_result("t", {"loss": -1.0})
+    stopped.on_trial_complete("t", result=None, error=False)
+    assert following(stopped) == following(finished)
+
+
+@pytest.mark.parametrize("retry_id", ["t", "made up by restart_errored"])
+def test_a_retried_trial_replaces_its_failure(make, retry_id):
+    lucky, retried = primed(make), primed(make)
+    config = lucky.suggest("t")
+    lucky.on_trial_complete("t", {"loss": -1.0})
+    retried.suggest("t")
+    retried.on_trial_complete("t", error=True)
+    retried.on_trial_complete(retry_id, {"loss": -1.0, "config": config})
+    assert following(retried) == following(lucky)
+
+
+def test_unknown_trials_are_ignored(make):
+    searcher = primed(make)
+    searcher.on_trial_result("stranger", {"loss": -1.0})
+    searcher.on_trial_complete("stranger", {"loss": -1.0})
+    assert following(searcher) == following(primed(make))
+
+
+def test_a_nested_metric_is_found(make):
+    searcher = make(bowl_space(), metric="valid/loss")
+    for trial in map(str, range(9)):
+        searcher.on_trial_complete(trial, {"valid": {"loss": bowl(searcher.suggest(trial))}})
+    assert searcher.suggest("next") == primed(make).suggest("next")
+
+
+@pytest.mark.parametrize("pending", [False, True])
+def test_a_finite_space_is_used_up_exactly(make, pending):
+    searcher = make({"num_leaves": tune.lograndint(2, 12), "kind": tune.choice(["a", "b", "c"])})
+    if pending:
+        configs = [searcher.suggest(str(i)) for i in range(30)]
+    else:
+        configs = drive(searcher, lambda config: config["num_leaves"], 30)
+    assert {(c["num_leaves"], c["kind"]) for c in configs} == {
+        (leaves, kind) for leaves in range(2, 12) for kind in "abc"
+    }
+    assert searcher.suggest("one more") == Searcher.FINISHED
+
+
+def test_concurrency_limiter(make):
+    limited = ConcurrencyLimiter(make(bowl_space()), max_concurrent=2)
+    first, second, third = (limited.suggest(trial) for trial in "abc")
+    assert first != second
+    assert third is None
+    limited.on_trial_complete("a", {"loss": 1.0})
+    assert limited.suggest("c") not in (None, first, second)
+
+
+def test_repeater_passes_on_the_mean(make):
+    noise = iter([0.5, -0.5] * 10)
+    repeater = Repeater(make(bowl_space()), repeat=2, set_index=False)
+    configs = drive(repeater, lambda config: round(bowl(config) * 64) + next(noise), 20)
+    assert configs[::2] == configs[1::2]
+    assert configs[::2] == drive(make(bowl_space()), lambda c: round(bowl(c) * 64), 10)
+
+
+def test_it_is_a_quiet_guest(make, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    before = random.getstate(), repr(np.random.get_state())  # noqa: NPY002
+    drive(make(bowl_space(), seed=None), bowl, 23)
+    assert (random.getstate(), repr(np.random.get_state())) == before  # noqa: NPY002
+    assert not list(tmp_path.iterdir())
+    assert capfd.readouterr() == ("", "")
