@@ -12,8 +12,11 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
+# Ray asks cloud metadata addresses where it is running, unless its home holds that file.
 demo: install
-	$(BIN)/python examples/quickstart.py
+	home=$$(mktemp -d) && trap 'rm -rf "$$home"' EXIT && \
+	echo '{}' >"$$home/ray_bootstrap_config.yaml" && \
+	HOME=$$home RAY_USAGE_STATS_ENABLED=0 $(BIN)/python examples/quickstart.py
 
 test: install
 	$(BIN)/python -m pytest

@@ -1,0 +1,1 @@
+"""Measuring the searchers against their peers. Run `python -m benchmarks --help`."""

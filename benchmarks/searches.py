@@ -8,6 +8,7 @@ import time
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +20,23 @@ from tqdm import tqdm
 from benchmarks import corpus
 from benchmarks.methods import METHODS
 from benchmarks.problem import Problem
+from ray_warmstart import Experience, search_space
 from ray_warmstart.experience.builder.journal import Journal
-from ray_warmstart.experience.families.lightgbm import space as builtin_space
 
 
 @dataclass(frozen=True)
 class Suite:
     tables: Callable[[Path], list[Path]]
-    space: Callable[[], dict[str, Any]] = builtin_space
+    space: Callable[[], dict[str, Any]]
     subsampled: bool = True
 
 
 def _held_out(data: Path) -> list[Path]:
     return list(corpus.index(data).query("held_out")["path"])
+
+
+def _large(data: Path) -> list[Path]:
+    return sorted((data / "large").glob("*.parquet"))
 
 
 def _own_space() -> dict[str, Any]:
@@ -48,22 +53,33 @@ def _own_space() -> dict[str, Any]:
     }
 
 
+_builtin_space = partial(search_space, "lightgbm")
+
 SUITES = {
-    "held-out": Suite(_held_out),
-    "large": Suite(lambda data: sorted((data / "large").glob("*.parquet")), subsampled=False),
+    "held-out": Suite(_held_out, _builtin_space),
+    "large": Suite(_large, _builtin_space, subsampled=False),
     "own-space": Suite(_held_out, _own_space),
 }
+
+
+def _refuse_known(paths: list[Path], data: Path) -> None:
+    families = corpus.index(data)["family"]
+    known = set(families.reindex([run.name for run in Experience.builtin().runs()]).dropna())
+    if leaked := [path.stem for path in paths if families.get(path.stem) in known]:
+        raise ValueError(f"The built-in experience knows the families of: {', '.join(leaked)}.")
 
 
 def run(
     data: Path, work: Path, suite: str, methods: Sequence[str], seeds: int, trials: int, jobs: int
 ) -> None:
     """Carry out the searches that `work` does not hold yet."""
+    paths = SUITES[suite].tables(data)
+    _refuse_known(paths, data)
     searches = [
         delayed(search)(path, work, suite, method, seed, 1 if METHODS[method].single else trials)
         for seed in range(seeds)
         for method in methods
-        for path in SUITES[suite].tables(data)
+        for path in paths
         if seed == 0 or not METHODS[method].single
     ]
     for _ in tqdm(Parallel(jobs, return_as="generator_unordered")(searches), total=len(searches)):

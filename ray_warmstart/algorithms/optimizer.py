@@ -16,7 +16,7 @@ Acquisition = Callable[[Array], Array]
 
 RANDOM_CANDIDATES = 400
 GRID_LIMIT = 200_000
-CLIMB_SCALES = (0.2, 0.1, 0.05)
+FINE_STEPS = (0.2, 0.1, 0.05)
 CLIMBERS = 6
 STEPS_PER_CLIMBER = 30
 
@@ -58,14 +58,20 @@ class Candidates:
         rows = self.admit(preferred)
         return next(iter(rows if len(rows) else self.random()), None)
 
-    def best(self, acquisition: Acquisition, starts: Array) -> Array | None:
-        """Climb `acquisition` from `starts`, random rows and the best trials' surroundings."""
+    def best(
+        self, acquisition: Acquisition, starts: Array, scales: tuple[float, ...] = FINE_STEPS
+    ) -> Array | None:
+        """Climb `acquisition` from `starts`, random rows and the best trials' surroundings.
+
+        There is one round for each of `scales`, the size of its steps in the unit cube.
+        """
         leaders = self.history.rows[np.argsort(self.history.losses, kind="stable")[:CLIMBERS]]
-        rows = np.vstack([self.admit(starts), self._around(leaders, 0.1), self.random()])
+        nearby = self._around(leaders, float(np.median(scales)))
+        rows = np.vstack([self.admit(starts), nearby, self.random()])
         if not len(rows):
             return None
         values = acquisition(rows)
-        for scale in CLIMB_SCALES:
+        for scale in scales:
             top = np.argsort(-values, kind="stable")[:CLIMBERS]
             rows, values, steps = rows[top], values[top], self._around(rows[top], scale)
             if len(steps):

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, softmax
+from scipy.special import logsumexp, ndtr, softmax
 
 from ray_warmstart.algorithms.surfaces import matern
 from ray_warmstart.records import History
@@ -20,13 +20,37 @@ from ray_warmstart.space.parameters import Array
 
 BLEND = 0.6
 """The share of the past tasks' spread that blurs each of them into the others."""
-AMPLITUDE = 0.25
-LENGTH = 0.7
-NOISE = 0.04
-TEMPER = 1.0
-PARTICLES = 128
+PARTICLES = 96
 FLOORS = 2.0 ** np.arange(-4, 8)
 """Guesses at how far below the best loss the logarithm starts, in units of the losses' spread."""
+PLAUSIBLE = 0.03
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """One view of how the new task relates to the past ones. Results decide between them.
+
+    Attributes:
+        odds: Its weight before any result.
+        trust: 1 if the past tasks' surfaces apply, 0 if they say nothing.
+        amplitude: How far the new task's log regret strays from theirs...
+        length: ...and over what distance.
+        noise: How much of it is luck.
+    """
+
+    odds: float
+    trust: float
+    amplitude: float
+    length: float
+    noise: float
+
+
+HYPOTHESES = (
+    Hypothesis(odds=0.5, trust=1, amplitude=0.25, length=0.7, noise=0.03),
+    Hypothesis(odds=0.45, trust=1, amplitude=0.25, length=0.7, noise=0.12),
+    Hypothesis(odds=0.04, trust=1, amplitude=0.8, length=0.7, noise=0.05),
+    Hypothesis(odds=0.01, trust=0, amplitude=0.8, length=0.7, noise=0.05),
+)
 
 
 @dataclass(frozen=True)
@@ -62,43 +86,63 @@ class Posterior:
 
     def __init__(self, prior: Prior, history: History) -> None:
         self._prior = prior
-        known = history.successes > 0
-        rows = history.rows if known else history.rows[:0]
-        running = history.pending if known else np.vstack([history.rows, history.pending])
-        self._points, self._loadings, expected = self._expect(rows)
-        gram = self._covariance(self._points, self._loadings) + NOISE**2 * np.eye(len(rows))
-        self._inverse = np.linalg.inv(gram)
-        if known:
-            self._condition(history.losses, expected)
+        if history.successes:
+            rows, gaps, running = history.rows, _gaps(history.losses), history.pending
         else:
-            self._tasks = np.argsort(-prior.weights, kind="stable")[:PARTICLES]
-            self._weights = prior.weights[self._tasks] / prior.weights[self._tasks].sum()
-            self._alpha = np.empty((0, len(self._tasks)))
-            self._best = np.full(len(self._tasks), 3.0)
-        if len(running):
-            self._best = np.minimum(self._best, self._predict(running)[0].min(axis=0))
-        self._running = self._expect(running)[0]
+            rows, gaps = history.rows[:0], history.losses[:0]
+            running = np.vstack([history.rows, history.pending])
+        seen, self._running = prior.predict(rows), prior.predict(running)
+        mixtures = [_Mixture(h, prior.weights, *seen, gaps, self._running) for h in HYPOTHESES]
+        odds = softmax([mixture.evidence for mixture in mixtures])
+        self._mixtures = [(p, m) for p, m in zip(odds, mixtures, strict=True) if p > PLAUSIBLE]
 
     def improvement(self, rows: Array) -> Array:
         """The expected fall in the best regret if each row is tried next."""
-        mean, deviation, points = self._predict(rows)
+        points, regrets = self._prior.predict(rows)
+        gain = sum(odds * mixture.improvement(points, regrets) for odds, mixture in self._mixtures)
+        # A running trial is about to reveal its surroundings.
+        novelty = 1 - matern(points, self._running[0]).max(axis=1, initial=0)
+        return np.asarray(np.maximum(gain, 1e-100) * np.sqrt(novelty + 1e-6))
+
+
+class _Mixture:
+    """Under one hypothesis, a Gaussian process around each past task. They share a covariance."""
+
+    def __init__(
+        self,
+        hypothesis: Hypothesis,
+        similarity: Array,
+        points: Array,
+        regrets: Array,
+        gaps: Array,
+        running: tuple[Array, Array],
+    ) -> None:
+        self._hypothesis, self._similarity, self._points = hypothesis, similarity, points
+        self._loadings, expected = self._expect(regrets)
+        gram = self._covariance(points, self._loadings) + hypothesis.noise**2 * np.eye(len(points))
+        self._inverse = np.linalg.inv(gram)
+        self.evidence = np.log(hypothesis.odds) - np.linalg.slogdet(gram)[1] / 2
+        if len(gaps):
+            self._condition(gaps, expected)
+        else:
+            self._tasks = np.argsort(-similarity, kind="stable")[:PARTICLES]
+            self._weights = similarity[self._tasks] / similarity[self._tasks].sum()
+            self._alpha = np.empty((0, len(self._tasks)))
+            self._best = np.full(len(self._tasks), 3.0)  # worse than any prediction
+        self._best = np.vstack([self._best, self._predict(*running)[0]]).min(axis=0)
+
+    def improvement(self, points: Array, regrets: Array) -> Array:
+        mean, deviation = self._predict(points, regrets)
         z = (self._best - mean) / deviation
         gain = np.exp(self._best) * ndtr(z) - np.exp(mean + deviation**2 / 2) * ndtr(z - deviation)
-        # A running trial is about to reveal its surroundings.
-        novelty = 1 - matern(points / LENGTH, self._running / LENGTH).max(axis=1, initial=0)
-        return np.asarray(np.maximum(gain @ self._weights, 1e-300) * (novelty + 1e-6) ** 0.5)
+        return np.asarray(gain @ self._weights)
 
-    def mean(self, rows: Array) -> Array:
-        """The expected log regret of each row."""
-        return np.asarray(self._predict(rows)[0] @ self._weights)
-
-    def _condition(self, losses: Array, expected: Array) -> None:
+    def _condition(self, gaps: Array, expected: Array) -> None:
         """Weigh each pairing of a past task with a way of turning losses into log regrets.
 
         log(regret + shift) is log(loss - floor) + level, and neither the floor nor the level is
         known for a new task. The floor is summed over a grid, and the level is integrated out.
         """
-        gaps = _gaps(losses)
         logs = np.log(gaps[:, None] + FLOORS)
         misses = logs[:, :, None] - expected[:, None, :]
         ones = self._inverse.sum(axis=0)
@@ -107,31 +151,33 @@ class Posterior:
         alpha = self._inverse @ misses
         fit = -0.5 * (misses * alpha).sum(axis=0).reshape(levels.shape)
         jacobian = np.log(FLOORS) - logs.sum(axis=0)
-        evidence = TEMPER * (fit + jacobian[:, None]) + np.log(self._prior.weights + 1e-300)
+        evidence = fit + jacobian[:, None] + np.log(self._similarity)
+        self.evidence += logsumexp(evidence) - np.log(ones.sum()) / 2
         kept = np.argsort(-evidence, axis=None, kind="stable")[:PARTICLES]
         floors, self._tasks = np.unravel_index(kept, evidence.shape)
         self._weights = softmax(evidence.ravel()[kept])
         self._alpha = alpha[:, kept]
         self._best = np.log(FLOORS[floors]) - levels.ravel()[kept]
 
-    def _expect(self, rows: Array) -> tuple[Array, Array, Array]:
-        """Coordinates, factors of the covariance across tasks, and each task's expectation."""
-        points, regrets = self._prior.predict(rows)
-        mean = (regrets @ self._prior.weights)[:, None]
-        loadings = (regrets - mean) * np.sqrt(BLEND * self._prior.weights)
-        return points, loadings, mean + np.sqrt(1 - BLEND) * (regrets - mean)
+    def _expect(self, regrets: Array) -> tuple[Array, Array]:
+        """Factors of the covariance across tasks, and each task's expectation."""
+        regrets = self._hypothesis.trust * regrets
+        mean = (regrets @ self._similarity)[:, None]
+        loadings = (regrets - mean) * np.sqrt(BLEND * self._similarity)
+        return loadings, mean + np.sqrt(1 - BLEND) * (regrets - mean)
 
     def _covariance(self, points: Array, loadings: Array) -> Array:
-        own = AMPLITUDE**2 * matern(points / LENGTH, self._points / LENGTH)
+        length, amplitude = self._hypothesis.length, self._hypothesis.amplitude
+        own = amplitude**2 * matern(points / length, self._points / length)
         return np.asarray(loadings @ self._loadings.T + own)
 
-    def _predict(self, rows: Array) -> tuple[Array, Array, Array]:
-        points, loadings, expected = self._expect(rows)
+    def _predict(self, points: Array, regrets: Array) -> tuple[Array, Array]:
+        loadings, expected = self._expect(regrets)
         cross = self._covariance(points, loadings)
-        variance = (loadings**2).sum(axis=1) + AMPLITUDE**2 + NOISE**2
+        variance = (loadings**2).sum(axis=1) + self._hypothesis.amplitude**2
         variance -= (cross @ self._inverse * cross).sum(axis=1)
-        deviation = np.sqrt(np.maximum(variance, NOISE**2))[:, None]
-        return expected[:, self._tasks] + cross @ self._alpha, deviation, points
+        deviation = np.sqrt(np.maximum(variance, 0) + self._hypothesis.noise**2)
+        return expected[:, self._tasks] + cross @ self._alpha, deviation[:, None]
 
 
 def _gaps(losses: Array) -> Array:
@@ -139,6 +185,6 @@ def _gaps(losses: Array) -> Array:
     finite = np.isfinite(losses)
     gaps = losses / 2 - losses[finite].min() / 2  # halved, so that huge losses cannot overflow
     positive = gaps[finite & (gaps > 0)]
-    typical = np.quantile(positive, 0.5, method="lower") if len(positive) else 1.0
+    typical = np.quantile(positive, 0.75, method="lower") if len(positive) else 1.0
     gaps = np.minimum(gaps / typical, 30)
     return np.where(finite, gaps, 1 + gaps[finite].max())

@@ -8,7 +8,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from ray_warmstart.space.parameters import Array
 
 TREES = 150
-LEAF = 5
+LEAF = 3
 UNIFORM_SHARE = 0.05
 
 

@@ -6,8 +6,6 @@ spaces as exhausted too early.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 from ConfigSpace import ConfigurationSpace
 from scipy.special import ndtri
@@ -16,13 +14,14 @@ from smac.acquisition.function import EI
 from smac.model.random_forest import RandomForest
 
 from ray_warmstart.algorithms.optimizer import Acquisition, Candidates
-from ray_warmstart.records import History
 from ray_warmstart.space.parameters import Array
 
 INITIAL_DESIGN = 8
 RANDOM_SHARE = 0.1
-TREES = 24
+TREES = 12
 VARIANCE_FLOOR = 0.1
+STEPS = (0.3,)
+"""A forest is flat around each trial, so small steps would only find near copies of the best."""
 
 
 class SMACOptimizer:
@@ -42,17 +41,16 @@ class SMACOptimizer:
             return candidates.first(space.from_unit(unit))
         if candidates.rng.random() < RANDOM_SHARE:
             return candidates.first(nothing)
-        return candidates.best(improvement(history, space.features, candidates.rng), nothing)
+        return candidates.best(improvement(candidates), nothing, STEPS)
 
 
-def improvement(
-    history: History, features: Callable[[Array], Array], rng: np.random.Generator
-) -> Acquisition:
-    """Expected improvement under a forest fitted to `features` of the history's rows.
+def improvement(candidates: Candidates) -> Acquisition:
+    """Expected improvement under a forest fitted to the history.
 
     The forest sees the normal scores of the losses' ranks, so scale and outliers do not matter.
     Failures rank last. Running trials count as middling, which steers others away from them.
     """
+    history, features = candidates.history, candidates.space.features
     ranks = rankdata(np.where(np.isfinite(history.losses), history.losses, np.inf))
     y = np.append(ndtri((ranks - 0.5) / len(ranks)), np.zeros(len(history.pending)))
     X = features(np.vstack([history.rows, history.pending]))
@@ -64,7 +62,7 @@ def improvement(
         min_samples_leaf=1,
         max_leaf_nodes=None,  # SMAC's default of 2**20 makes fitting far slower
         n_jobs=1,
-        seed=int(rng.integers(2**31)),
+        seed=int(candidates.rng.integers(2**31)),
     )
     forest.train(X, y)
     acquisition = EI()

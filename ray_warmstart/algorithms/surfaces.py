@@ -39,25 +39,27 @@ class Surfaces:
         targets = [np.log(regret + SHIFT) for regret in regrets]
         everything = np.vstack(points)
         self._bounds = everything.min(axis=0), everything.max(axis=0)
-        self.anchors = _spread(everything, np.exp(-2 * np.concatenate(targets)))
-        gram = matern(self.anchors, self.anchors) + 1e-4 * np.eye(len(self.anchors))
+        self._anchors = _spread(everything, np.exp(-2 * np.concatenate(targets)))
+        gram = matern(self._anchors, self._anchors) + 1e-4 * np.eye(len(self._anchors))
         inverse = np.linalg.inv(gram)
         mean, basis = np.zeros(len(gram)), np.ones((len(gram), 1))
         for amplitude in AMPLITUDES:
             prior = np.column_stack([mean, basis])
             runs = zip(points, targets, strict=True)
             weights = inverse @ prior
-            self.values = np.column_stack(
-                [self._fit(x, z, prior, weights, amplitude) for x, z in runs]
-            )
-            mean = self.values.mean(axis=1)
-            directions, sizes, _ = np.linalg.svd(self.values - mean[:, None], full_matrices=False)
+            values = np.column_stack([self._fit(x, z, prior, weights, amplitude) for x, z in runs])
+            mean = values.mean(axis=1)
+            directions, sizes, _ = np.linalg.svd(values - mean[:, None], full_matrices=False)
             basis = (directions * sizes)[:, :COMPONENTS] / np.sqrt(len(points))
-        self._weights = inverse @ (self.values - 1)
+        self._weights = inverse @ (values - 1)
+        # What each run prefers, in few numbers: the leading components of its relative regrets.
+        centred = values - mean[:, None]
+        _, sizes, runs_by_component = np.linalg.svd(centred - centred.mean(axis=0), False)
+        self.profiles = (runs_by_component.T * sizes)[:, :COMPONENTS]
 
     def __call__(self, points: Array) -> Array:
         """log(regret + SHIFT) at each point (rows) for each run (columns)."""
-        return 1 + matern(points.clip(*self._bounds), self.anchors) @ self._weights
+        return 1 + matern(points.clip(*self._bounds), self._anchors) @ self._weights
 
     def outside(self, points: Array) -> Array:
         """How far each point lies beyond the ranges that the runs covered."""
@@ -65,7 +67,7 @@ class Surfaces:
 
     def _fit(self, x: Array, z: Array, prior: Array, weights: Array, amplitude: float) -> Array:
         """One run's posterior mean at the anchors. `prior` is a mean beside basis functions."""
-        cross = matern(x, self.anchors)
+        cross = matern(x, self._anchors)
         mean, basis = np.hsplit(cross @ weights, [1])
         gram = basis @ basis.T + amplitude**2 * matern(x, x) + NOISE**2 * np.eye(len(x))
         alpha = solve(gram, z - mean[:, 0], assume_a="pos", check_finite=False)

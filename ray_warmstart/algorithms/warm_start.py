@@ -9,15 +9,17 @@ from ray_warmstart.algorithms.portfolio import Posterior, Prior
 from ray_warmstart.algorithms.smac import SMACOptimizer, improvement
 from ray_warmstart.space.parameters import Array
 
-PORTFOLIO_TRIALS = 20
+PORTFOLIO_TRIALS = 15
 GUIDED_TRIALS = 200
+FAILURES_TOLERATED = 5
 
 
 class WarmStartOptimizer:
     """Experience leads at first, and its say fades as results accumulate.
 
     After the portfolio, SMAC's expected improvement is multiplied by the portfolio's, raised to
-    a power that falls with the number of results. In the end SMAC goes on alone.
+    a power that falls with the number of results. A growing share of trials is SMAC's alone, so
+    misleading experience can delay the search but cannot confine it.
     """
 
     def __init__(self, prior: Prior, seed: int) -> None:
@@ -27,15 +29,15 @@ class WarmStartOptimizer:
     def propose(self, candidates: Candidates) -> Array | None:
         history = candidates.history
         finished = len(history.rows)
-        if finished >= GUIDED_TRIALS or (finished >= 5 and not history.successes):
+        say = PORTFOLIO_TRIALS / max(finished, 1)
+        if (
+            finished >= GUIDED_TRIALS
+            or (finished >= FAILURES_TOLERATED and not history.successes)
+            or candidates.rng.random() > np.sqrt(say)
+        ):
             return self._smac.propose(candidates)
-        posterior = Posterior(self._prior, history)
+        portfolio = Posterior(self._prior, history).improvement
         if finished < PORTFOLIO_TRIALS:
-            return candidates.best(posterior.improvement, self._prior.winners)
-        smac = improvement(history, candidates.space.features, candidates.rng)
-        say = PORTFOLIO_TRIALS / finished
-
-        def acquisition(rows: Array) -> Array:
-            return np.asarray(smac(rows) * posterior.improvement(rows) ** say)
-
-        return candidates.best(acquisition, self._prior.winners)
+            return candidates.best(portfolio, self._prior.winners)
+        smac = improvement(candidates)
+        return candidates.best(lambda rows: smac(rows) * portfolio(rows) ** say, self._prior.winners)

@@ -19,8 +19,8 @@ from ray_warmstart.space.parameters import Array
 
 CAUTION = 0.15
 """The log regret expected from going one unit beyond what past runs tried."""
-EXTRA_LENGTH = 1.5
-GOOD_ANCHORS = 150
+EXTRA_LENGTH = 0.8
+"""The length scale of parameters that past runs never varied, as a share of their range."""
 
 
 class Knowledge:
@@ -63,7 +63,7 @@ class Knowledge:
 
     def _predict(self, projection: Projection, rows: Array) -> tuple[Array, Array]:
         points = self._family.coordinates(projection.values(rows))
-        unknown = self._surfaces.outside(points) + projection.departure(rows)
+        unknown = self._surfaces.outside(points) + projection.departure(rows) / EXTRA_LENGTH**2
         return (
             np.hstack([points, projection.extras(rows) / EXTRA_LENGTH]),
             self._surfaces(points) + CAUTION * unknown[:, None],
@@ -74,6 +74,4 @@ class Knowledge:
             return np.full(len(self._runs), 1 / len(self._runs))
         new = task.descriptions[encoder]
         past = np.array([[run.descriptions[encoder][name] for name in new] for run in self._runs])
-        values = self._surfaces.values
-        good = values[np.argsort(np.quantile(values, 0.1, axis=1))[:GOOD_ANCHORS]]
-        return similarity(past, (good - good.mean(axis=0)).T, np.array([*new.values()]))
+        return similarity(past, self._surfaces.profiles, np.array([*new.values()]))

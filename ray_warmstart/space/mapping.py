@@ -85,12 +85,12 @@ class Projection:
         return self._space.features(rows)
 
     def departure(self, rows: Array) -> Array:
-        """How far the extra parameters are from their default or mid-range; up to 1 for each."""
+        """The extra parameters' squared unit distance from their default or mid-range."""
         total = np.zeros(len(rows))
         for column in np.flatnonzero(~np.isnan(self._usual)):
             parameter, usual = self._space.parameters[column], self._usual[[column]]
-            apart = np.abs(parameter.to_unit(rows[:, column]) - parameter.to_unit(usual))
-            total += np.nan_to_num(apart)
+            apart = parameter.to_unit(rows[:, column]) - parameter.to_unit(usual)
+            total += np.nan_to_num(apart) ** 2
         return total
 
     def _read(self, source: _Source, rows: Array) -> Array:

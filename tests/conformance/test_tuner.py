@@ -1,4 +1,4 @@
-"""With a real Ray. Trainables are defined inside the tests, so that workers need not import them."""
+"""With a real Ray. Trainables live inside the tests, so workers need not import them."""
 
 from fractions import Fraction
 

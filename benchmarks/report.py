@@ -1,0 +1,141 @@
+"""Writing the tables and plots of docs/benchmarks.md."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy.stats import bootstrap
+
+from benchmarks.methods import METHODS
+from benchmarks.regret import read_trials, regrets, trials_to_reach
+
+Curves = dict[str, pd.DataFrame]
+
+SHOWN = (1, 3, 5, 10, 20, 30, 50)
+VIEWS = {"loss": "Validation rows", "test": "Rows the search never saw"}
+# Our trials, the peer, and the peer's trials.
+CLAIMS = [
+    (1, "defaults", 1),
+    (1, "flaml", 1),
+    (5, "tpe", 30),
+    (10, "tpe", 50),
+    (10, "cold", 10),
+    *((trials, peer, trials) for trials in (30, 50) for peer in ("tpe", "cold")),
+]
+
+
+def write(suite: Path, page: Path) -> None:
+    """Rewrite the suite's block of `page`, and its plot."""
+    trials = read_trials(suite)
+    views = {title: regrets(trials, column) for column, title in VIEWS.items()}
+    image = Path("images") / f"{suite.name}.png"
+    (page.parent / image).parent.mkdir(exist_ok=True)
+    _plot(views).savefig(page.parent / image, dpi=110)
+    parts = [f"![Mean regret against trials]({image.as_posix()})"]
+    for title, curves in views.items():
+        parts += [f"**{title}**, mean regret after so many trials:", _means(curves)]
+    parts += ["**WarmStartSearch minus a peer**, with 95% intervals:", _differences(views)]
+    parts += [
+        "**Trials that a peer needs** to reach WarmStartSearch's mean regret:",
+        _needed(views),
+    ]
+    parts += [_costs(trials)]
+    replace_block(page, suite.name, "\n\n".join(parts))
+
+
+def replace_block(page: Path, name: str, text: str) -> None:
+    start, end = f"<!-- {name} -->", f"<!-- /{name} -->"
+    pattern = re.compile(f"{start}.*{end}", re.DOTALL)
+    content, found = pattern.subn(lambda _: f"{start}\n{text}\n{end}", page.read_text("utf-8"))
+    if not found:
+        raise ValueError(f"{page} has no {start} block.")
+    page.write_text(content, "utf-8")
+
+
+def markdown(rows: list[dict[str, object]]) -> str:
+    return pd.DataFrame(rows).fillna("").to_markdown(index=False, disable_numparse=True)
+
+
+def _in_order(curves: Curves) -> list[tuple[str, pd.DataFrame]]:
+    return [(method.label, curves[name]) for name, method in METHODS.items() if name in curves]
+
+
+def _means(curves: Curves) -> str:
+    return markdown(
+        [
+            {"Method": label} | {str(t): f"{own[t].mean():.3f}" for t in SHOWN if t in own}
+            for label, own in _in_order(curves)
+        ]
+    )
+
+
+def _differences(views: dict[str, Curves]) -> str:
+    rows = []
+    for ours, peer, theirs in CLAIMS:
+        row: dict[str, object] = {
+            "Our trials": ours,
+            "Peer": METHODS[peer].label,
+            "Its trials": theirs,
+        }
+        for title, curves in views.items():
+            if ours in curves["warm"] and theirs in curves.get(peer, ()):
+                gaps = (curves["warm"][ours] - curves[peer][theirs]).to_numpy()
+                low, high = bootstrap(
+                    [gaps], np.mean, method="percentile", rng=0
+                ).confidence_interval
+                row[title] = f"{gaps.mean():+.3f} ({low:+.3f} to {high:+.3f})"
+                row[title] = f"{row[title]}, lower on {(gaps < 0).sum()} of {len(gaps)}"
+        if row.keys() & views.keys():
+            rows.append(row)
+    return markdown(rows)
+
+
+def _needed(views: dict[str, Curves]) -> str:
+    def needed(curves: Curves, peer: str, ours: int) -> str:
+        trials = trials_to_reach(curves[peer], curves["warm"][ours].mean())
+        return str(trials or f"over {curves[peer].shape[1]}")
+
+    return markdown(
+        [
+            {"Scored on": title, "Peer": METHODS[peer].label}
+            | {f"Our {ours}": needed(curves, peer, ours) for ours in (1, 3, 5, 10)}
+            for title, curves in views.items()
+            for peer in ("tpe", "cold")
+        ]
+    )
+
+
+def _costs(trials: pd.DataFrame) -> str:
+    methods = trials.groupby("method").agg(seeds=("seed", "nunique"), seconds=("seconds", "median"))
+    details = ", ".join(
+        f"{method.label} {methods.seeds[name]} ({1000 * methods.seconds[name]:.0f} ms)"
+        for name, method in METHODS.items()
+        if name in methods.index and not method.single
+    )
+    return f"{trials['table'].nunique()} tables. Seeds (and median CPU time to suggest): {details}."
+
+
+def _plot(views: dict[str, Curves]) -> Figure:
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    for axes, (title, curves) in zip(figure.subplots(1, 2), views.items(), strict=True):
+        for color, (name, method) in enumerate(reversed(METHODS.items())):
+            if name in curves:
+                mean, error = curves[name].mean(), curves[name].sem()
+                style = {"color": f"C{color}", "label": method.label}
+                if method.single:
+                    axes.plot(1, mean[1], "D", **style)
+                else:
+                    axes.plot(mean, **style)
+                    band = (mean - error).clip(lower=mean / 4), mean + error
+                    axes.fill_between(mean.index, *band, color=style["color"], alpha=0.15, lw=0)
+        axes.set(title=title, xlabel="Trials", ylabel="Mean regret (± standard error)")
+        axes.set(xscale="log", yscale="log")
+        axes.set_xticks(shown := [t for t in SHOWN if t in curves["warm"]], labels=shown)
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.grid(alpha=0.3, which="both", axis="y")
+    figure.axes[0].legend(fontsize=8, loc="lower left")
+    return figure
