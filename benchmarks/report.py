@@ -24,7 +24,7 @@ CLAIMS = [
     (5, "tpe", 30),
     (10, "tpe", 50),
     (10, "cold", 10),
-    *((trials, peer, trials) for trials in (30, 50) for peer in ("tpe", "cold")),
+    *((trials, peer, trials) for trials in (20, 50) for peer in ("tpe", "cold")),
 ]
 
 
@@ -102,7 +102,11 @@ def _needed(views: dict[str, Curves]) -> str:
     return markdown(
         [
             {"Scored on": title, "Peer": METHODS[peer].label}
-            | {f"Our {ours}": needed(curves, peer, ours) for ours in (1, 3, 5, 10)}
+            | {
+                f"Our {ours}": needed(curves, peer, ours)
+                for ours in SHOWN[:4]
+                if ours in curves["warm"]
+            }
             for title, curves in views.items()
             for peer in ("tpe", "cold")
         ]

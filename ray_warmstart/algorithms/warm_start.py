@@ -40,4 +40,6 @@ class WarmStartOptimizer:
         if finished < PORTFOLIO_TRIALS:
             return candidates.best(portfolio, self._prior.winners)
         smac = improvement(candidates)
-        return candidates.best(lambda rows: smac(rows) * portfolio(rows) ** say, self._prior.winners)
+        return candidates.best(
+            lambda rows: smac(rows) * portfolio(rows) ** say, self._prior.winners
+        )

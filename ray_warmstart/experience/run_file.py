@@ -7,6 +7,7 @@ import hashlib
 import json
 import zlib
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -43,25 +44,34 @@ def decode(data: bytes) -> Run:
     """Raises ValueError, saying why, for a file that is damaged or in a newer format."""
     try:
         document = json.loads(gzip.decompress(data))
-        if document["format"] != FORMAT:
-            raise ValueError(f"it is in format {document['format']}; upgrade ray_warmstart")
-        run = Run(
-            model=document["model"],
-            name=document["name"],
-            kind=document["kind"],
-            descriptions=document["descriptions"],
-            configs={k: np.array(v, dtype=float) for k, v in document["configs"].items()},
-            scores={k: np.array(v, dtype=float) for k, v in document["scores"].items()},
-            modes=dict(document["modes"]),
-            origins=tuple(document["origins"]),
-        )
-    except (OSError, EOFError, zlib.error, KeyError, TypeError, AttributeError) as error:
-        raise ValueError(f"it is damaged ({error!r})") from error
+        if document["format"] == FORMAT:
+            return _run(document)
+    except (OSError, EOFError, zlib.error, LookupError, TypeError, ValueError, AttributeError) as e:
+        raise ValueError(f"it is damaged ({e!r})") from e
+    raise ValueError(f"it is in format {document['format']}, so upgrade ray_warmstart to read it")
+
+
+def _run(document: dict[str, Any]) -> Run:
+    run = Run(
+        model=document["model"],
+        name=document["name"],
+        kind=document["kind"],
+        descriptions={
+            encoder: {name: float(value) for name, value in numbers.items()}
+            for encoder, numbers in document["descriptions"].items()
+        },
+        configs={name: np.array(v, dtype=float) for name, v in document["configs"].items()},
+        scores={name: np.array(v, dtype=float) for name, v in document["scores"].items()},
+        modes=dict(document["modes"]),
+        origins=tuple(document["origins"]),
+    )
     columns = [*run.configs.values(), *run.scores.values()]
-    if not (run.origins and run.modes and run.modes.keys() <= run.scores.keys()) or any(
+    if not (
+        "explore" in run.origins and run.modes and run.modes.keys() <= run.scores.keys()
+    ) or any(
         column.shape != (len(run.origins),) or not np.isfinite(column).all() for column in columns
     ):
-        raise ValueError("it is damaged (its trials are incomplete)")
+        raise ValueError("its trials are incomplete")
     return run
 
 

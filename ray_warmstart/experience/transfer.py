@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ray_warmstart.algorithms.portfolio import Prior, greedy
 from ray_warmstart.algorithms.similarity import similarity
@@ -19,6 +20,8 @@ from ray_warmstart.space.parameters import Array
 
 CAUTION = 0.15
 """The log regret expected from going one unit beyond what past runs tried."""
+DOUBT = 0.1
+"""The same for straying from the candidates. The best-looking prediction elsewhere flatters."""
 EXTRA_LENGTH = 0.8
 """The length scale of parameters that past runs never varied, as a share of their range."""
 
@@ -28,45 +31,50 @@ class Knowledge:
 
     def __init__(self, runs: Sequence[Run], family: Family, metric: str | None) -> None:
         self._runs, self._family = runs, family
-        configs = [
-            {
-                k: run.configs.get(k, np.full(len(run.origins), v))
-                for k, v in family.defaults.items()
-            }
-            for run in runs
-        ]
+        tables = [self._table(run) for run in runs]
         regrets = [run.regrets(metric) for run in runs]
-        self._surfaces = Surfaces([*map(family.coordinates, configs)], regrets)
-        best = [regret.argmin() for regret in regrets]
-        self._winners = {
-            name: np.array([config[name][i] for config, i in zip(configs, best, strict=True)])
-            for name in family.defaults
-        }
+        self._surfaces = Surfaces([family.coordinates(self._named(t)) for t in tables], regrets)
+        self._winners = np.array([t[r.argmin()] for t, r in zip(tables, regrets, strict=True)])
+        origins = np.concatenate([run.origins for run in runs])
+        self._candidates = np.unique(np.vstack(tables)[origins == "candidate"], axis=0)
+        self._proven = family.coordinates(self._named(self._candidates))
 
     def projection(self, space: Space) -> Projection:
-        return Projection(space, self._family.defaults, self._family.aliases, self._family.untuned)
+        family = self._family
+        return Projection(space, family.defaults, family.aliases, family.untuned, family.hint)
 
     def prior(self, task: Task, space: Space, encoder: str) -> Prior:
         projection = self.projection(space)
         return Prior(
             partial(self._predict, projection),
             self._weights(task, encoder),
-            projection.rows(self._winners),
+            projection.rows(self._named(np.vstack([self._winners, self._candidates]))),
         )
 
     def portfolio(self, space: Space, size: int) -> Array:
         """The winners that together leave the least regret on all past tasks, best first."""
-        rows = space.complete(self.projection(space).rows(self._winners), np.random.default_rng(0))
+        projection = self.projection(space)
+        rows = space.complete(projection.rows(self._named(self._winners)), np.random.default_rng(0))
         rows = np.unique(rows, axis=0)
-        regrets = np.exp(self._predict(self.projection(space), rows)[1])
-        return np.asarray(rows[greedy(regrets, size)])
+        return np.asarray(rows[greedy(np.exp(self._predict(projection, rows)[1]), size)])
+
+    def _table(self, run: Run) -> Array:
+        """The run's configurations, with a column for each of the family's parameters."""
+        defaults = self._family.defaults.items()
+        return np.column_stack(
+            [run.configs.get(k, np.full(len(run.origins), v)) for k, v in defaults]
+        )
+
+    def _named(self, table: Array) -> dict[str, Array]:
+        return dict(zip(self._family.defaults, table.T, strict=True))
 
     def _predict(self, projection: Projection, rows: Array) -> tuple[Array, Array]:
         points = self._family.coordinates(projection.values(rows))
         unknown = self._surfaces.outside(points) + projection.departure(rows) / EXTRA_LENGTH**2
+        stray = cdist(points, self._proven).min(axis=1) if len(self._proven) else 0
         return (
             np.hstack([points, projection.extras(rows) / EXTRA_LENGTH]),
-            self._surfaces(points) + CAUTION * unknown[:, None],
+            self._surfaces(points) + (CAUTION * unknown + DOUBT * stray)[:, None],
         )
 
     def _weights(self, task: Task, encoder: str) -> Array:

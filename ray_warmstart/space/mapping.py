@@ -40,13 +40,23 @@ class Projection:
         names: Mapping[str, float],
         aliases: Mapping[str, str],
         untuned: Mapping[str, Any],
+        hint: str,
     ) -> None:
-        """Take the standard `names` with their defaults, and what past runs left `untuned`."""
+        """Take the standard `names` with their defaults, and what past runs left `untuned`.
+
+        Of several keys for one name, a searched one wins, then one whose path matches `hint`,
+        then the least nested.
+        """
+
+        def precedence(source: _Source) -> tuple[bool, bool, int]:
+            hinted = re.search(hint, spell(source.path), re.IGNORECASE)
+            return not isinstance(source.node, Slot), not hinted, len(source.path)
+
         self._space, self._defaults = space, names
         self._sources: dict[str, list[_Source]] = {name: [] for name in names}
         self.shared: dict[int, str] = {}
         self._usual = np.array([_middle(parameter) for parameter in space.parameters])
-        for source in sorted(_sources(space, space.template, (), None), key=_precedence):
+        for source in sorted(_sources(space, space.template, (), None), key=precedence):
             key = re.split(r"__|[/.:]", spell(source.path))[-1]
             name = aliases.get(key, key)
             if name in names and not any(_rivals(source, s) for s in self._sources[name]):
@@ -56,6 +66,8 @@ class Projection:
             elif name in untuned and isinstance(source.node, Slot):
                 parameter = space.parameters[source.node.column]
                 self._usual[source.node.column] = _nearest(parameter, untuned[name])
+            elif name in untuned and source.chosen_by and same(source.node, untuned[name]):
+                self._usual[source.chosen_by[0]] = source.chosen_by[1]
         self._usual[list(self.shared)] = np.nan
 
     def values(self, rows: Array) -> dict[str, Array]:
@@ -90,6 +102,8 @@ class Projection:
         for column in np.flatnonzero(~np.isnan(self._usual)):
             parameter, usual = self._space.parameters[column], self._usual[[column]]
             apart = parameter.to_unit(rows[:, column]) - parameter.to_unit(usual)
+            if isinstance(parameter, Choice) and not parameter.ordered:
+                apart = np.sign(apart)
             total += np.nan_to_num(apart) ** 2
         return total
 
@@ -116,10 +130,6 @@ def _sources(
         if isinstance(node, Slot) and isinstance(choice := space.parameters[node.column], Choice):
             for code, branch in enumerate(choice.values):
                 yield from _sources(space, branch, path, (node.column, code))
-
-
-def _precedence(source: _Source) -> tuple[bool, int]:
-    return not isinstance(source.node, Slot), len(source.path)
 
 
 def _rivals(a: _Source, b: _Source) -> bool:

@@ -18,6 +18,7 @@ Split = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 READERS = {".parquet": pd.read_parquet, ".csv": pd.read_csv}
 FOLDS = 3
+FEWEST_ROWS = 30
 RELIABLE_ROWS = 1200
 
 
@@ -93,11 +94,29 @@ class Table:
 
 def read_table(path: Path, target: str = "target") -> Table:
     """Read a Parquet or CSV file. A target that is not a number means classification."""
-    X = READERS[path.suffix.lower()](path)
+    if path.suffix.lower() not in READERS:
+        raise ValueError(f"{path} is not a Parquet or CSV file.")
+    try:
+        X = READERS[path.suffix.lower()](path)
+    except ValueError as error:
+        raise ValueError(f"{path} cannot be read: {error}") from error
     if target not in X:
         raise ValueError(f"{path} has no column named {target!r}.")
-    X = X[X[target].notna()]
+    X = X[X[target].notna() & ~X[target].isin([np.inf, -np.inf])]
     y = X.pop(target)
+    if len(y) < FEWEST_ROWS:
+        raise ValueError(f"{path} has too few rows with a target: {len(y)}, under {FEWEST_ROWS}.")
+    if y.nunique() == 1:
+        raise ValueError(f"{path} has only one value in {target!r}.")
+    if X.columns.empty:
+        raise ValueError(f"{path} has no feature columns.")
+    if y.dtype.kind not in "iuf" and y.value_counts().nlargest(2).min() < FOLDS:
+        raise ValueError(
+            f"{path} has text in {target!r}, which means classes, but too few of them recur. "
+            "If they are numbers, write them as plain numbers."
+        )
+    for name in X.select_dtypes(["datetime", "datetimetz", "timedelta"]):
+        X[name] = X[name].rank()
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     if y.dtype.kind in "iuf":
         return Table(path.stem, X, y.to_numpy(dtype=float), classes=0)

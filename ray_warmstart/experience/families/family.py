@@ -18,6 +18,7 @@ class Family:
         defaults: What the library uses for each parameter that a user leaves out.
         untuned: The defaults of parameters that `space` leaves alone but users may tune.
         aliases: Other spellings of all those parameters.
+        hint: A pattern for the keys that users group these parameters under.
         coordinates: Places configurations, given as a column per parameter, so that those
             about one unit apart behave differently. It must accept values outside `space`.
         trainer: The class that the builder trains with, as "module:name".
@@ -27,5 +28,6 @@ class Family:
     defaults: Mapping[str, float]
     untuned: Mapping[str, Any]
     aliases: Mapping[str, str]
+    hint: str
     coordinates: Callable[[Mapping[str, Array]], Array]
     trainer: str

@@ -116,6 +116,7 @@ LIGHTGBM = Family(
         "min_data_per_group": 100,
     },
     aliases={alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()},
+    hint="lgb|gbm|boost",
     coordinates=coordinates,
     trainer="ray_warmstart.experience.builder.lightgbm:LightGBMTrainer",
 )

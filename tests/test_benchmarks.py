@@ -1,0 +1,65 @@
+import json
+
+import pandas as pd
+import pytest
+from sklearn.datasets import make_classification
+
+from benchmarks.__main__ import main
+from benchmarks.regret import regrets, trials_to_reach
+
+
+def trials(**losses):
+    return pd.DataFrame(
+        {"method": method, "seed": 0, "table": "t", "trial": i, "loss": loss, "test": test}
+        for method, pairs in losses.items()
+        for i, (loss, test) in enumerate(pairs, start=1)
+    )
+
+
+def test_regret_follows_the_best_validation_loss():
+    frame = trials(random=[(5, 6), (9, 10), (7, 2)], warm=[(4, 4), (6, None), (3, 5)])
+    seen, unseen = regrets(frame, "loss"), regrets(frame, "test")
+    assert seen["warm"].loc["t"].tolist() == [0.25, 0.25, 0]
+    assert unseen["warm"].loc["t"].tolist() == [0.5, 0.5, 0.75]
+    assert unseen["random"].loc["t"].tolist() == [1, 1, 1]
+    assert trials_to_reach(seen["warm"], 0.1) == 3
+    assert trials_to_reach(seen["random"], 0.1) is None
+
+
+def test_unfinished_searches_are_not_averaged():
+    whole = trials(random=[(5, 6), (9, 10), (7, 2)])
+    with pytest.raises(ValueError, match="unfinished"):
+        regrets(pd.concat([whole, whole[:1].assign(seed=1)]), "loss")
+
+
+@pytest.fixture
+def data(tmp_path):
+    (tmp_path / "tables").mkdir()
+    for seed, name in enumerate(["one", "two"]):
+        X, y = make_classification(120, 5, random_state=seed)
+        frame = pd.DataFrame(X).rename(columns=str).assign(target=y == 1)
+        frame.to_parquet(tmp_path / "tables" / f"{name}.parquet")
+    (tmp_path / "tables/index.csv").write_text("name,family\none,wdbc\ntwo,optdigits\n")
+    return tmp_path
+
+
+def test_the_runner_resumes_and_writes_the_page(data):
+    page = data / "page.md"
+    page.write_text("before\n<!-- held-out -->\nstale\n<!-- /held-out -->\nafter\n")
+    common = ["--work", str(data / "work"), "--page", str(page)]
+    journal = data / "work/benchmarks/held-out/warm/0/one.json"
+    main([*common, "run", str(data), "held-out", "--trials", "2", "--jobs", "1"])
+    begun = json.loads(journal.read_bytes())
+    main([*common, "run", str(data), "held-out", "--trials", "3", "--jobs", "1"])
+    assert json.loads(journal.read_bytes())[:-1] == begun
+    main([*common, "report", "held-out"])
+    text = page.read_text("utf-8")
+    assert all(word in text for word in ("before", "FLAML zero-shot", "2 tables", "after"))
+    assert "stale" not in text
+    assert (data / "images/held-out.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_family_in_the_experience_is_never_evaluated(data):
+    (data / "tables/index.csv").write_text("name,family\none,wdbc\nAustralian,wdbc\n")
+    with pytest.raises(ValueError, match="knows the families of: one"):
+        main(["--work", str(data / "work"), "run", str(data), "held-out"])

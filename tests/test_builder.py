@@ -1,0 +1,120 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn import metrics
+
+from ray_warmstart import Task, WarmStartSearch, search_space
+from ray_warmstart.experience.builder import Budget, Limits, build_experience
+from ray_warmstart.experience.builder.lightgbm import LightGBMTrainer
+from ray_warmstart.experience.builder.tables import read_table
+
+SMALL = Budget(explore=3, tune=2, candidates=2)
+
+
+@pytest.fixture
+def tables(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(150, 3)), columns=["a", "b", "c"])
+    X = X.assign(town=rng.choice(["Oslo", "Lima", "Pune", None], 150), c=X["c"].where(X["b"] < 1))
+    signal = X["a"] + (X["town"] == "Lima") + rng.normal(0, 0.5, 150)
+    folder = tmp_path / "tables"
+    folder.mkdir()
+    X.assign(target=signal > 0).to_parquet(folder / "binary.parquet")
+    X.assign(target=pd.qcut(signal, 3, labels=["x", "y", "z"])).to_parquet(folder / "three.parquet")
+    X.assign(target=signal).to_csv(folder / "number.csv", index=False)
+    (folder / "README.md").write_text("not a table")
+    return folder
+
+
+@pytest.mark.parametrize("file", ["binary.parquet", "three.parquet", "number.csv"])
+@pytest.mark.parametrize("reg_alpha", [0.1, 1e9], ids=["learning", "unable to split"])
+def test_every_stage_scores_as_a_separate_scikit_learn_fit_does(tables, file, reg_alpha):
+    table = read_table(tables / file)
+    train, valid = split = table.splits()[0]
+    config = {"n_estimators": 70, "subsample": 0.7, "subsample_freq": 1, "reg_alpha": reg_alpha}
+    results = LightGBMTrainer(table).evaluate(config, split)
+    assert [stage["n_estimators"] for stage, _ in results] == [17, 35, 70]
+    X, y = table.X.iloc[valid], table.y[valid]
+    for stage, scores in results:
+        model = (LGBMClassifier if table.classes else LGBMRegressor)(**stage, n_jobs=1, verbose=-1)
+        model.fit(table.X.iloc[train], table.y[train])
+        if table.classes:
+            odds = model.predict_proba(X)
+            ranked = odds if table.classes > 2 else odds[:, 1]
+            expected = {
+                "log_loss": metrics.log_loss(y, odds),
+                "auc": metrics.roc_auc_score(y, ranked, multi_class="ovr"),
+                "accuracy": model.score(X, y),
+            }
+        else:
+            expected = {"rmse": metrics.root_mean_squared_error(y, model.predict(X))}
+        assert scores.pop("fit_seconds") > 0
+        assert scores == pytest.approx(expected)
+
+
+def test_limits_subsample_and_keep_the_commonest_classes(tmp_path):
+    frame = pd.DataFrame(np.eye(200, 30)).rename(columns=str)
+    frame.assign(target=np.repeat([*"abcd"], [10, 100, 50, 40])).to_parquet(tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet").within(Limits(rows=57, columns=12, classes=3))
+    assert table.X.shape == (19, 4)
+    assert np.bincount(table.y.astype(int)).tolist() == [10, 5, 4]
+
+
+@pytest.mark.usefixtures("cluster")
+def test_it_builds_resumes_and_feeds_a_search(tables, tmp_path):
+    def build(budget):
+        return build_experience(tables, tmp_path / "out", work=tmp_path / "work", budget=budget)
+
+    def fits(name):
+        return json.loads((tmp_path / "work/lightgbm/fits" / f"{name}.json").read_bytes())
+
+    build(Budget(explore=2, tune=0, candidates=0))
+    begun = fits("three")
+    experience = build(SMALL)
+    assert fits("three")[:2] == begun  # fit times would differ had these been trained again
+    steps = ["explore"] * 3 + ["tune"] * 2 + ["candidate"] * 2
+    assert [fit["step"] for fit in fits("three")] == steps
+
+    runs = {run.name: run for run in experience.runs()}
+    assert {name: run.kind for name, run in runs.items()} == {
+        "binary": "classification",
+        "three": "classification",
+        "number": "regression",
+    }
+    rates = [run.configs["learning_rate"] for run in runs.values()]
+    winners = {rate[run.regrets().argmin()] for rate, run in zip(rates, runs.values(), strict=True)}
+    assert set.intersection(*map(set, rates)) & winners
+
+    space, task = search_space("lightgbm"), Task(model="lightgbm")
+    searcher = WarmStartSearch(space, "loss", "min", task=task, experience=experience)
+    assert searcher.suggest("t").keys() == space.keys()
+
+    pd.read_csv(tables / "number.csv")[:100].to_csv(tables / "number.csv", index=False)
+    with pytest.raises(ValueError, match=r"another version of number\.csv"):
+        build(SMALL)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("other.csv", "a,label\n1,2\n", "other.csv has no column named 'target'"),
+        ("three.csv", "a,target\n1,2\n", "these repeat: three"),
+        ("empty.csv", "", "empty.csv"),
+        ("tiny.csv", "a,target\n1,x\n2,y\n", "tiny.csv has too few rows"),
+        ("same.csv", "a,target\n" + "1,x\n" * 50, "same.csv has only one"),
+        ("bare.csv", "target\n" + "x\ny\n" * 25, "bare.csv has no feature"),
+    ],
+)
+def test_a_bad_table_is_named_before_any_training(tables, tmp_path, name, text, message):
+    (tables / name).write_text(text)
+    with pytest.raises(ValueError, match=message):
+        build_experience(tables, tmp_path / "out", work=tmp_path / "work")
+    assert not list(tmp_path.rglob("fits"))
+
+
+def test_a_folder_without_tables_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="no Parquet or CSV files"):
+        build_experience(tmp_path, tmp_path / "out", work=tmp_path / "work")
