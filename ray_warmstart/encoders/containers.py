@@ -71,7 +71,7 @@ def densest_columns(X: Any, rows: NDArray[np.intp], count: int) -> tuple[NDArray
     filled = np.diff(X.indptr)
     content = (X != 0).T @ np.random.default_rng(0).random(len(rows))  # breaks ties, not by order
     kept = np.lexsort((content, -filled))[:count]
-    return X[:, kept].toarray(), np.count_nonzero(filled) - np.count_nonzero(filled[kept])
+    return X[:, kept].toarray(), int(np.count_nonzero(filled) - np.count_nonzero(filled[kept]))
 
 
 def _is_columnar(X: Any) -> bool:

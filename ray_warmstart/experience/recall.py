@@ -17,9 +17,9 @@ METRIC_NAMES = {
 }
 
 
-def recall(task: Task, metric: str, experience: Experience | None) -> Knowledge:
+def recall(task: Task, metric: str | None, experience: Experience | None) -> Knowledge:
     """Knowledge from the built-in runs of the task's model, and from those in `experience`."""
-    recorded = _recorded_metric(metric)
+    recorded = _recorded_metric(metric or "")
     own = [] if experience is None or experience.path == BUILTIN else _runs(experience, task.model)
     if not own:
         return _builtin_knowledge(task.model, recorded)
