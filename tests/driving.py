@@ -3,6 +3,7 @@
 import math
 
 from ray import tune
+from ray.tune.impl.placeholder import create_resolvers_map, inject_placeholders
 from ray.tune.search import Searcher
 
 
@@ -34,3 +35,8 @@ def drive(searcher, objective, trials, first=0):
 
 def distinct(configs):
     return len({repr(config) for config in configs}) == len(configs)
+
+
+def as_tune_passes(param_space):
+    """With its objects hidden behind placeholders."""
+    return inject_placeholders(param_space, create_resolvers_map())

@@ -1,4 +1,6 @@
+import datetime as dt
 import json
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -118,3 +120,46 @@ def test_a_bad_table_is_named_before_any_training(tables, tmp_path, name, text, 
 def test_a_folder_without_tables_is_refused(tmp_path):
     with pytest.raises(ValueError, match="no Parquet or CSV files"):
         build_experience(tmp_path, tmp_path / "out", work=tmp_path / "work")
+
+
+@pytest.mark.parametrize(
+    ("targets", "classes"),
+    [
+        (["None", "Mild", "Severe"], 3),
+        ([0, 1], 2),
+        ([0.0, 1.0], 2),
+        ([1, 2, 3], 3),
+        ([True, False], 2),
+        ([1.0, 2.0, 3.0], 0),
+        (range(60), 0),
+        ([Decimal("1.5"), Decimal("2.5"), Decimal("3.25")], 0),
+    ],
+)
+def test_csv_and_parquet_agree_on_the_target(tmp_path, targets, classes):
+    frame = pd.DataFrame({"a": range(60), "target": list(targets) * (60 // len(targets))})
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    frame.to_parquet(tmp_path / "t.parquet")
+    csv, parquet = read_table(tmp_path / "t.csv"), read_table(tmp_path / "t.parquet")
+    assert (csv.classes, parquet.classes, len(csv.y)) == (classes, classes, 60)
+    assert csv.y.tolist() == parquet.y.tolist()
+
+
+def test_dates_and_decimals_keep_their_order(tmp_path):
+    columns = {
+        "day": [dt.date(2020, 1, 1) + dt.timedelta(i) for i in range(39)] + [None],
+        "price": [Decimal(i) / 4 for i in range(39)] + [None],
+        "tags": [[1], [2, 3]] * 20,
+    }
+    pd.DataFrame(columns).assign(target=["x", "y"] * 20).to_parquet(tmp_path / "t.parquet")
+    X = read_table(tmp_path / "t.parquet").X
+    assert (X[["day", "price"]].diff()[1:-1] == [86400, 0.25]).all(axis=None)
+    assert X.iloc[-1].isna().tolist() == [True, True, False]
+    assert X["tags"].cat.categories.size == 2
+
+
+def test_a_fold_with_one_class_still_has_scores(tmp_path):
+    frame = pd.DataFrame({"a": range(3000), "target": np.arange(3000) < 3})
+    frame.to_parquet(tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet").within(Limits(rows=60))
+    [(_, scores)] = LightGBMTrainer(table).evaluate({"n_estimators": 16}, table.splits()[0])
+    assert scores["auc"] == 0.5

@@ -1,5 +1,6 @@
 import json
 import statistics
+from types import SimpleNamespace
 
 import ConfigSpace as cs
 import numpy as np
@@ -109,6 +110,7 @@ def test_distributions_are_respected():
 
 def test_choices_may_be_any_objects():
     objects = [len, object(), np.arange(3), np.arange(4), frozenset({1})]
+    objects += [SimpleNamespace(weights=np.arange(3) + i) for i in range(2)]
     assert sorted(map(id, values(tune.choice(objects)))) == sorted(map(id, objects))
     mixed = [1, True, 1.0, "1", None, (1, 2), [1, 2], {}, float("nan")]
     assert sorted(map(repr, values(tune.choice(mixed + mixed)))) == sorted(map(repr, mixed))

@@ -68,6 +68,7 @@ def reference(make):
         lambda X: X.astype(np.float32),
         lambda X: X.astype(">f8"),
         lambda X: X.astype(str),
+        lambda X: X.astype(np.dtypes.StringDType()),
         lambda X: np.ma.masked_invalid(X),
         lambda X: pd.DataFrame(X).astype(pd.SparseDtype(float, 0)),
         lambda X: pd.DataFrame(X).map(lambda value: Decimal(str(value))),
@@ -88,6 +89,14 @@ def test_the_container_of_numbers_makes_no_difference(convert):
         pd.DataFrame.to_numpy,
         pd.DataFrame.convert_dtypes,
         lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
+        lambda X: X.assign(
+            day=[dt.date.max if d == X["day"].max() else d.date() for d in X["day"]]
+        ),
+        lambda X: (
+            pa.Table.from_pandas(X)
+            .set_column(4, "town", pa.array(X["town"]).cast(pa.string_view()))
+            .to_pandas(types_mapper=pd.ArrowDtype)
+        ),
         lambda X: X.to_records(index=False),
         lambda X: X.astype({"town": "category", "count": "category", "day": "category"}),
         lambda X: X.assign(day=X["day"].dt.date, flag=X["flag"].map({True: "yes", False: "no"})),
@@ -150,6 +159,8 @@ def test_column_order_makes_no_difference_even_when_columns_are_sampled(order, c
         (np.arange(ROWS) % 2 == 0, "classification"),
         (np.arange(ROWS) % 2 + 0.5, "classification"),
         (np.arange(ROWS) % 24, "classification"),
+        (np.arange(ROWS) % 24 * 101, "classification"),
+        (np.arange(ROWS) % 24 + 18, "regression"),
         (np.arange(ROWS) ** 2, "regression"),
         (np.arange(ROWS) % 7 / 3, "regression"),
         ((np.arange(ROWS) / 3).astype(str), "regression"),
@@ -208,6 +219,8 @@ def test_odd_datasets_are_described(X, y):
         (np.ones((3, 2)), ["a", None, "a"], "one class"),
         (np.ones((2, 2)), [None, None], "missing"),
         (np.ones((2, 2)), np.eye(2), "one column"),
+        (np.ones((2, 2)), list(np.eye(2)), "one column"),
+        (np.ones((2, 2)), iter([0, 1]), "values"),
         (np.ones((2, 2, 2)), [0, 1], "shape"),
         (np.ones((2, 2)), "target", "values"),
         (pl.LazyFrame({"a": [1, 2]}), [0, 1], "LazyFrame"),

@@ -11,7 +11,7 @@ from sklearn.datasets import load_breast_cancer, load_diabetes, make_classificat
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch, search_space
-from tests.driving import distinct, drive
+from tests.driving import as_tune_passes, distinct, drive
 from tests.test_spaces import contains
 
 NO_TABLE = Task(model="lightgbm")
@@ -84,7 +84,7 @@ def test_the_metrics_name_selects_the_recorded_metric():
 def test_aliases_prefixes_and_nesting_change_only_the_names():
     domains = [tune.loguniform(0.01, 0.3), tune.uniform(0.3, 1), tune.randint(1, 60)]
     names = ["learning_rate", "colsample_bytree", "min_child_samples"]
-    aliases = ["eta", "feature_fraction", "clf__min_data_in_leaf"]
+    aliases = ["lgbm_eta", "feature_fraction", "clf__min_data_in_leaf"]
     standard = first(dict(zip(names, domains, strict=True)))
     nested = first({"model": dict(zip(aliases, domains, strict=True))})
     assert [[*c["model"].values()] for c in nested] == [[*c.values()] for c in standard]
@@ -156,7 +156,7 @@ def test_a_branch_with_the_default_booster_comes_first():
 
 def test_the_models_own_key_wins_over_a_namesake():
     space = {
-        "embedder": {"learning_rate": tune.loguniform(1e-6, 1e-4)},
+        "xgboost": {"learning_rate": tune.loguniform(1e-6, 1e-4)},
         "lightgbm": {"learning_rate": tune.loguniform(1e-9, 1)},
     }
     assert first(space, 1)[0]["lightgbm"]["learning_rate"] > 0.01
@@ -209,3 +209,14 @@ def test_bad_options_are_named(option):
 def test_search_space_names_the_known_models():
     with pytest.raises(ValueError, match="known models are: lightgbm"):
         search_space("lgbm")
+
+
+def test_no_depth_limit_is_among_the_first_suggestions_for_a_large_clean_table():
+    space = {"max_depth": tune.choice([-1, 2, 3]), "num_leaves": tune.randint(2, 200)}
+    assert first(space, 1, task=described(5000, 0.0))[0]["max_depth"] == -1
+
+
+def test_choices_that_tune_hides_are_named():
+    space = {"num_leaves": tune.choice(np.arange(2, 50)), "eta": tune.uniform(0, 1)}
+    with pytest.warns(UserWarning, match="num_leaves.*tolist"):
+        first(as_tune_passes(space), 1)

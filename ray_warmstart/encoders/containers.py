@@ -6,7 +6,7 @@ names, repeated or not, play no part.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,10 +39,12 @@ def as_table(X: Any) -> Any:
 
 def as_series(y: Any) -> pd.Series:
     """The target, given as a vector or as a table with one column."""
-    if y is None or isinstance(y, str):
-        raise TypeError(f"y must hold the target's values, one for each row, not {y!r}.")
+    if isinstance(y, str) or not (
+        isinstance(y, Sequence) or hasattr(y, "__array__") or sparse.issparse(y)
+    ):
+        raise TypeError(f"y must hold the target's values, one for each row, not {y!r:.60}.")
     if isinstance(y, list | tuple | range):
-        y = pd.DataFrame(y) if len(y) and isinstance(y[0], list) else pd.Series(y)
+        y = pd.DataFrame(y) if len(y) and isinstance(y[0], list | np.ndarray) else pd.Series(y)
     if len(getattr(y, "shape", ())) > 1:
         if y.shape[1:] != (1,):
             raise ValueError(f"y must be one column of targets, but its shape is {y.shape}.")
@@ -55,7 +57,9 @@ def columns(X: Any, rows: NDArray[np.intp]) -> Iterator[pd.Series]:
     """The given rows of each column of a dense table."""
     for i in range(X.shape[1]):
         if isinstance(X, pd.DataFrame):
-            yield X.iloc[:, i].iloc[rows]
+            column = X.iloc[:, i]
+            in_arrow = isinstance(column.dtype, pd.ArrowDtype)
+            yield pd.Series(_take(pa.array(column), rows)) if in_arrow else column.iloc[rows]
         elif isinstance(X, np.ndarray):
             yield _series(X[rows, i])
         elif isinstance(X, pa.Table | pa.RecordBatch):
@@ -90,5 +94,6 @@ def _series(values: Any) -> pd.Series:
         return pd.Series(values.to_numpy())
     if not isinstance(values, pd.Series | pd.Categorical | np.ma.MaskedArray):
         values = np.asarray(values)
-        values = values.astype(values.dtype.newbyteorder("="), copy=False)
+        if values.dtype.kind == "T" or not values.dtype.isnative:  # pandas cannot hash these
+            values = values.astype(object)
     return pd.Series(values)

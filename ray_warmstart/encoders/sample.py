@@ -77,7 +77,7 @@ def _read_target(target: pd.Series, kind: Kind | None) -> tuple[Array, NDArray[n
     if kind not in (None, "classification", "regression"):
         raise ValueError(f"kind must be 'classification' or 'regression', not {kind!r}.")
     codes, labels = _factorize(target, blanks=("",))  # "none" may well be a class
-    numbers = _numbers(labels)
+    numbers = as_numbers(labels)
     if numbers is not None:
         codes = np.where(np.isfinite(np.append(numbers, np.nan))[codes], codes, -1)
     sizes = np.bincount(codes[codes >= 0], minlength=len(labels))
@@ -87,7 +87,7 @@ def _read_target(target: pd.Series, kind: Kind | None) -> tuple[Array, NDArray[n
         raise ValueError("y has only one class or value, so there is nothing to learn.")
     if kind is None:
         declared = target.dtype == "category" or pd.api.types.infer_dtype(labels) == "string"
-        classes = numbers is None or _are_labels(numbers[sizes > 0], sizes[sizes > 0], declared)
+        classes = numbers is None or are_labels(numbers[sizes > 0], sizes[sizes > 0], declared)
         kind = "classification" if classes else "regression"
     if kind == "classification":
         order = np.argsort(-sizes, kind="stable")
@@ -97,13 +97,20 @@ def _read_target(target: pd.Series, kind: Kind | None) -> tuple[Array, NDArray[n
     return np.append(numbers.clip(-LARGEST, LARGEST), np.nan)[codes], sizes[:0]
 
 
-def _are_labels(numbers: Array, sizes: NDArray[np.intp], declared: bool) -> bool:
-    """Whether numbers name classes: they recur, and are few or about equally common."""
+def are_labels(numbers: Array, sizes: NDArray[np.intp], declared: bool = False) -> bool:
+    """Whether distinct numbers, each occurring `sizes` times, name classes.
+
+    They do if they are few, count up from 0 or 1, or are scattered codes about equally common.
+    """
     if len(sizes) == 2 or (declared and sizes.mean() >= 5):
         return True
-    whole = bool(np.all(numbers == numbers.round()))
-    few = len(sizes) <= FEW_LABELS and sizes.mean() >= 2
-    return whole and bool(few or sizes.min() >= max(5, sizes.max() / 5))
+    if np.any(numbers != numbers.round()):
+        return False
+    if len(sizes) <= FEW_LABELS:
+        return bool(sizes.mean() >= 2)
+    consecutive = np.ptp(numbers) == len(numbers) - 1
+    alike = numbers.min() in (0, 1) if consecutive else sizes.min() >= sizes.max() / 5
+    return bool(alike and sizes.min() >= 5)
 
 
 def _choose_rows(y: Array, class_sizes: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -118,7 +125,7 @@ def _choose_rows(y: Array, class_sizes: NDArray[np.intp]) -> NDArray[np.intp]:
 
 def _read_column(series: pd.Series) -> Column | None:
     codes, distinct = _factorize(series, BLANKS)
-    numbers = _numbers(distinct)
+    numbers = as_numbers(distinct)
     present = np.count_nonzero(codes >= 0)
     if len(distinct) + (present < len(codes)) < 2:
         return None
@@ -159,15 +166,21 @@ def _factorize(series: pd.Series, blanks: tuple[str, ...]) -> tuple[NDArray[np.i
     return codes, distinct
 
 
-def _numbers(values: pd.Series) -> Array | None:
+def as_numbers(values: pd.Series) -> Array | None:
     """Numbers, dates and durations as floats; None for anything else."""
     inferred = pd.api.types.infer_dtype(values)
     if inferred == "period":
         return np.asarray(pd.PeriodIndex(values).asi8, dtype=float)
     if inferred in ("date", "datetime", "datetime64"):
-        values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
-    if inferred in ("date", "datetime", "datetime64", "timedelta", "timedelta64"):
-        return np.asarray(pd.to_timedelta(values).dt.total_seconds(), dtype=float)
+        # In nanoseconds, pandas' usual unit, 9999-12-31 would overflow.
+        epoch = pd.Timestamp("1970-01-01", tz="UTC").as_unit("us")
+        return (
+            (pd.to_datetime(values, utc=True).dt.as_unit("us") - epoch)
+            .dt.total_seconds()
+            .to_numpy(float)
+        )
+    if inferred in ("timedelta", "timedelta64"):
+        return pd.to_timedelta(values).dt.total_seconds().to_numpy(float)
     try:
         return np.asarray(values, dtype=float)
     except (TypeError, ValueError):

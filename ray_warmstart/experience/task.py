@@ -49,7 +49,7 @@ class Task:
             model: The name of the model to tune, such as "lightgbm".
             name: A label for people.
             kind: "classification" or "regression". By default, numbers are classes if they
-                are whole, and either at most 20 in all or about equally common.
+                are whole, recur, and are at most 20 in all or look like codes.
 
         Raises:
             ValueError: If the lengths differ, there are no rows, or `y` has only one value.

@@ -21,7 +21,8 @@ from ray_warmstart.records import History
 from ray_warmstart.search.spaces import UserSpace, combine, read_space
 from ray_warmstart.search.trials import Trial, Trials
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.parameters import Array
+from ray_warmstart.space.parameters import Array, is_copy
+from ray_warmstart.space.template import has_placeholders
 
 Config = Mapping[str, Any]
 
@@ -62,8 +63,9 @@ class OptimizerSearch(Searcher, ABC):
         # These two wait for the space, which `param_space` may supply later.
         self._early_points = points
         self._early_results: list[tuple[Config, float]] = []
-        if space is not None and not (isinstance(space, dict) and not space):
-            self._adopt(read_space(space))
+        self._own_space = None if space is None or space == {} else read_space(space)
+        if self._own_space is not None:
+            self._adopt(self._own_space)
 
     @abstractmethod
     def _make_optimizer(self, space: Space) -> Optimizer:
@@ -80,7 +82,7 @@ class OptimizerSearch(Searcher, ABC):
         if self._mode and not self._metric:
             self._metric = DEFAULT_METRIC
         if config:
-            self._adopt(combine(self._space, config))
+            self._adopt(combine(self._own_space, self._space, config))
         return True
 
     def suggest(self, trial_id: str) -> Any:
@@ -89,8 +91,8 @@ class OptimizerSearch(Searcher, ABC):
             raise RuntimeError("No search space: give the searcher `space`, or the Tuner one.")
         if not self._mode:
             raise RuntimeError(
-                "No metric and mode: give both to the searcher. "
-                "Tune passes on those of `TuneConfig` only if `param_space` is not empty."
+                "The searcher needs a metric and mode: give it both. It takes those of "
+                "`TuneConfig` only if `param_space` is not empty, and it has no metric of its own."
             )
         self._metric = self._metric or DEFAULT_METRIC
         self._optimizer = self._optimizer or self._make_optimizer(self._space)
@@ -120,7 +122,8 @@ class OptimizerSearch(Searcher, ABC):
         trial = self._trials.by_id.get(trial_id) or self._restarted(flat)
         if trial is None:
             return
-        if error:
+        # A `Repeater` sends its group's mean along with the error flag of the last repeat alone.
+        if error and not (len(flat) == 1 and type(flat.get(self._metric)) is np.float64):
             trial.value = math.nan
         elif self._metric in flat:
             trial.value = _number(flat[self._metric])
@@ -152,12 +155,21 @@ class OptimizerSearch(Searcher, ABC):
         else:
             self._trials.all += _finished(self._space, results)
 
+    def add_evaluated_trials(self, trials_or_analysis: Any, metric: str) -> None:
+        """Add the trials of an earlier experiment. If one is invalid, none is added."""
+        before = len(self._trials.all)
+        try:
+            super().add_evaluated_trials(trials_or_analysis, metric)
+        except ValueError:
+            del self._trials.all[before:]
+            raise
+
     def get_state(self) -> dict[str, Any]:
         return self.__dict__ | {"_optimizer": None, "_format": CHECKPOINT_FORMAT}
 
     def set_state(self, state: dict[str, Any]) -> None:
         if state.get("_format") != CHECKPOINT_FORMAT:
-            raise ValueError("This checkpoint is from another searcher or a newer ray_warmstart.")
+            raise ValueError("This checkpoint is not from ray_warmstart, or from a newer version.")
         self.__dict__.update(state)
 
     __getstate__ = get_state
@@ -179,13 +191,14 @@ class OptimizerSearch(Searcher, ABC):
 
     def _restarted(self, result: dict[str, Any]) -> Trial | None:
         """The failed trial behind an unknown id, which `restart_errored` makes up."""
-        config = {
-            k.removeprefix("config/"): v for k, v in result.items() if k.startswith("config/")
-        }
-        try:
-            return self._trials.failed(self._space.row(config)) if self._space else None
-        except ValueError:
+        if self._space is None:
             return None
+        for trial in self._trials.failures():
+            config = flatten_dict({"config": self._space.config(trial.row)})
+            visible = {key: value for key, value in config.items() if not has_placeholders(value)}
+            if visible and all(k in result and is_copy(v, result[k]) for k, v in visible.items()):
+                return trial
+        return None
 
 
 def _finished(space: Space, results: Sequence[tuple[Config, float]]) -> list[Trial]:
@@ -202,6 +215,6 @@ def _point(space: Space, point: Config) -> Array:
 
 def _number(value: Any) -> float:
     try:
-        return float(value)
+        return float(np.squeeze(value))
     except (TypeError, ValueError):
         return math.nan

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Choice, Parameter, same
-from ray_warmstart.space.template import is_placeholder, leaves
+from ray_warmstart.space.template import Path, has_placeholders, has_slots, spell
 from ray_warmstart.space.tune import from_tune
 
 if TYPE_CHECKING:
@@ -31,32 +31,49 @@ def read_space(space: UserSpace) -> Space:
     return from_configspace(space)
 
 
-def combine(own: Space | None, param_space: Mapping[str, Any]) -> Space:
-    """The space to search. `param_space` may supply it, repeat it, or add constants to it."""
-    given = from_tune(param_space)
-    if own is None:
-        return given
+def combine(own: Space | None, current: Space | None, param_space: Mapping[str, Any]) -> Space:
+    """The space to search. `param_space` may supply it, repeat it, or set constants in it.
+
+    Args:
+        own: The space that the searcher was constructed with.
+        current: The space that its trials are in, perhaps from an earlier `param_space`.
+        param_space: The Tuner's.
+    """
+    if current is None:
+        return from_tune(param_space)
+    given = from_tune(_ordered_like(current.template, param_space))
     if not len(given):
-        return replace(own, template=_overlay(given.template, own.template))
-    if len(given) == len(own) and all(map(_alike, own.parameters, given.parameters)):
-        return replace(given, template=_overlay(own.template, given.template))
-    names = ", ".join(repr(parameter.name) for parameter in given.parameters)
-    raise ValueError(
-        f"The searcher already has a space, but `param_space` defines another, with {names}. "
-        "Define the space in one place; `param_space` may still hold constants."
-    )
+        base = current if own is None else own
+        return replace(base, template=_overlay(base.template, given.template))
+    if len(given) != len(current) or not all(map(_alike, current.parameters, given.parameters)):
+        names = ", ".join(repr(parameter.name) for parameter in given.parameters)
+        raise ValueError(
+            f"The searcher already has a space, but `param_space` defines another, with {names}. "
+            "Define the space in one place; `param_space` may still hold constants."
+        )
+    return given if own is None else replace(given, template=_overlay(own.template, given.template))
 
 
-def _overlay(under: Any, over: Any) -> Any:
-    if not (isinstance(under, dict) and isinstance(over, dict)):
-        return over
-    return under | {key: _overlay(under.get(key), item) for key, item in over.items()}
+def _ordered_like(model: Any, node: Any) -> Any:
+    if not (isinstance(model, dict) and isinstance(node, dict)):
+        return node
+    return {key: _ordered_like(model.get(key), node[key]) for key in model | node if key in node}
+
+
+def _overlay(under: Any, over: Any, path: Path = ()) -> Any:
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {k: _overlay(under.get(k), item, (*path, k)) for k, item in over.items()}
+    if has_slots(under) and not has_slots(over):
+        raise ValueError(
+            f"`param_space` fixes {spell(path)!r}, which the searcher's space varies. "
+            "Remove it from one of them."
+        )
+    return over
 
 
 def _alike(a: Parameter, b: Parameter) -> bool:
     if a != b or a.size != b.size:
         return False
     return not (isinstance(a, Choice) and isinstance(b, Choice)) or all(
-        same(x, y) or any(is_placeholder(leaf) for _, leaf in leaves(y))
-        for x, y in zip(a.values, b.values, strict=True)
+        same(x, y) or has_placeholders(y) for x, y in zip(a.values, b.values, strict=True)
     )

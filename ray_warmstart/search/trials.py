@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from ray_warmstart.records import History, Observation
 from ray_warmstart.space.parameters import Array
 
@@ -31,10 +29,8 @@ class Trials:
         self.by_id[trial_id] = Trial(row)
         self.all.append(self.by_id[trial_id])
 
-    def failed(self, row: Array) -> Trial | None:
-        """The trial of `row`, if it ended without a usable value."""
-        failures = (t for t in self.all if t.finished and not math.isfinite(t.value))
-        return next((t for t in failures if np.array_equal(t.row, row, equal_nan=True)), None)
+    def failures(self) -> list[Trial]:
+        return [trial for trial in self.all if trial.finished and not math.isfinite(trial.value)]
 
     def history(self, mode: str, width: int) -> History:
         sign = 1 if mode == "min" else -1

@@ -67,7 +67,14 @@ class WarmStartSearch(OptimizerSearch):
         if self._task.model not in FAMILIES:
             return SMACOptimizer(self._seed)
         knowledge = recall(self._task, self._metric, self._experience)
-        if not knowledge.projection(space).shared:
+        projection = knowledge.projection(space)
+        if projection.unreadable:
+            warnings.warn(
+                f"Tune hides the choices of {', '.join(projection.unreadable)} from searchers, so "
+                "experience cannot guide them. For NumPy numbers, use `tune.choice(x.tolist())`.",
+                stacklevel=2,
+            )
+        if not projection.shared:
             warnings.warn(
                 f"The space has none of the parameters that {self._task.model!r} experience covers "
                 f"({', '.join(FAMILIES[self._task.model].defaults)}), so the search starts cold.",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array, Choice, Numeric, Parameter, same
-from ray_warmstart.space.template import Path, Slot, leaves, spell
+from ray_warmstart.space.template import Path, Slot, is_placeholder, leaves, spell
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Projection:
 
     Attributes:
         shared: The standard name of each column of the space that past runs varied.
+        unreadable: The keys that name such a parameter, but choose among no visible numbers.
     """
 
     def __init__(
@@ -44,27 +46,31 @@ class Projection:
     ) -> None:
         """Take the standard `names` with their defaults, and what past runs left `untuned`.
 
-        Of several keys for one name, a searched one wins, then one whose path matches `hint`,
+        Of several keys for one name, one whose path matches `hint` wins, then a searched one,
         then the least nested.
         """
 
         def precedence(source: _Source) -> tuple[bool, bool, int]:
             hinted = re.search(hint, spell(source.path), re.IGNORECASE)
-            return not isinstance(source.node, Slot), not hinted, len(source.path)
+            return not hinted, not isinstance(source.node, Slot), len(source.path)
 
-        self._space, self._defaults = space, names
+        self._space, self._defaults, self._untuned = space, names, untuned
         self._sources: dict[str, list[_Source]] = {name: [] for name in names}
         self.shared: dict[int, str] = {}
+        self.unreadable: list[str] = []
         self._usual = np.array([_middle(parameter) for parameter in space.parameters])
         for source in sorted(_sources(space, space.template, (), None), key=precedence):
-            key = re.split(r"__|[/.:]", spell(source.path))[-1]
+            key = re.split(rf"__|[/.:]|(?:{hint})_", spell(source.path), flags=re.IGNORECASE)[-1]
             name = aliases.get(key, key)
+            parameter = space.parameters[source.node.column] if type(source.node) is Slot else None
             if name in names and not any(_rivals(source, s) for s in self._sources[name]):
+                if isinstance(parameter, Choice) and all(map(is_placeholder, parameter.values)):
+                    self.unreadable.append(parameter.name)
+                    continue
                 self._sources[name].append(source)
-                if isinstance(source.node, Slot):
+                if parameter is not None:
                     self.shared[source.node.column] = name
-            elif name in untuned and isinstance(source.node, Slot):
-                parameter = space.parameters[source.node.column]
+            elif name in untuned and parameter is not None:
                 self._usual[source.node.column] = _nearest(parameter, untuned[name])
             elif name in untuned and source.chosen_by and same(source.node, untuned[name]):
                 self._usual[source.chosen_by[0]] = source.chosen_by[1]
@@ -86,8 +92,10 @@ class Projection:
         rows = np.tile(self._usual, (len(next(iter(values.values()))), 1))
         for column, name in self.shared.items():
             parameter = self._space.parameters[column]
-            wanted = values.get(name, np.full(len(rows), self._defaults[name]))
-            rows[:, column] = [_nearest(parameter, value) for value in wanted]
+            rows[:, column] = [_nearest(parameter, value) for value in values[name]]
+            if name in self._untuned:  # its default may be no quantity, as -1 is for "no limit"
+                with suppress(ValueError):
+                    rows[:, column] = parameter.code(self._untuned[name])
         return rows
 
     def extras(self, rows: Array) -> Array:

@@ -8,6 +8,7 @@ distribution, so sampling and measuring distance both happen there.
 from __future__ import annotations
 
 import math
+import pickle
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
@@ -135,6 +136,7 @@ class Choice:
 
     def code(self, value: Any) -> float:
         matches = [i for i, known in enumerate(self.values) if same(known, value)]
+        matches = matches or [i for i, known in enumerate(self.values) if is_copy(known, value)]
         if not matches:
             raise ValueError(f"{value!r} is not among the choices of {self.name!r}.")
         return float(min(matches, key=lambda i: type(self.values[i]) is not type(plain(value))))
@@ -148,16 +150,31 @@ Parameter = Numeric | Choice
 
 
 def same(a: Any, b: Any) -> bool:
-    """Equality for any two objects: arrays and NaN can be compared, and `True` is not 1."""
+    """Equality for any objects. NaN equals NaN, `True` is not 1, and an array is only itself."""
     a, b = plain(a), plain(b)
     if a is b:
         return True
     if is_number(a) and is_number(b):
         return bool(a == b) or (a != a and b != b)
-    if type(a) is not type(b):
+    if type(a) is not type(b) or hasattr(a, "shape"):
         return False
     if isinstance(a, dict):
         return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
     if isinstance(a, list | tuple):
         return len(a) == len(b) and all(map(same, a, b))
-    return bool(np.array_equal(a, b) if hasattr(a, "shape") else a == b)
+    try:
+        return bool(a == b)
+    except ValueError:  # it holds arrays
+        return False
+
+
+def is_copy(a: Any, b: Any) -> bool:
+    """Whether `b` may be `a` after Tune has copied it, or after JSON has made tuples lists."""
+    if same(a, b):
+        return True
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(is_copy, a, b))
+    try:
+        return type(a) is type(b) and pickle.dumps(a) == pickle.dumps(b)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False

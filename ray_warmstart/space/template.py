@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ray_warmstart.space.parameters import Array, Choice, Parameter, same
+from ray_warmstart.space.parameters import Array, Choice, Parameter, is_copy
 
 Path = tuple[Any, ...]
 
@@ -56,6 +56,10 @@ def has_slots(node: Any) -> bool:
     return any(isinstance(leaf, Slot) for _, leaf in leaves(node))
 
 
+def has_placeholders(node: Any) -> bool:
+    return any(is_placeholder(leaf) for _, leaf in leaves(node))
+
+
 def spell(path: Path) -> str:
     """A path as Tune spells it in results."""
     return "/".join(map(str, path))
@@ -92,7 +96,7 @@ class Reader:
                 return self._read_choice(node.column, parameter, given, path)
             return {node.column: parameter.code(given)}
         if not has_slots(node) and not (isinstance(node, dict) and isinstance(given, Mapping)):
-            if self._strict and not is_placeholder(node) and not same(node, given):
+            if self._strict and not is_placeholder(node) and not is_copy(node, given):
                 raise ValueError(
                     f"{spell(path)!r} is fixed at {node!r}, so it cannot be {given!r}."
                 )
@@ -106,7 +110,7 @@ class Reader:
         return codes
 
     def _read_choice(self, column: int, choice: Choice, given: Any, path: Path) -> dict[int, float]:
-        if any(same(value, given) for value in choice.values):
+        if any(is_copy(value, given) for value in choice.values):
             return {column: choice.code(given)}
         strict = Reader(self._parameters, strict=True)
         matches, reasons = [], []
@@ -116,17 +120,25 @@ class Reader:
                     matches.append({column: float(code)} | strict.read(branch, given, path))
                 except ValueError as error:
                     reasons.append(str(error))
-        # Branches that differ only in objects hidden by Tune cannot be told apart.
-        hidden = any(is_placeholder(leaf) for _, leaf in leaves(list(choice.values)))
+        hidden = has_placeholders(list(choice.values))
+        if hidden:
+            matches = [m for m in matches if not _is_guess(choice.value(m[column]), given)]
         if len(matches) == 1 or (matches and not hidden):
             return min(matches, key=lambda codes: _unset(choice.value(codes[column]), codes))
         if hidden:
             reasons.append(
                 "Tune hides the objects in `param_space` from searchers; "
-                "to name one, give the space to the searcher as `space=` instead."
+                "to name one, move the space from `param_space` to the searcher's `space`."
             )
         problem = f"{given!r} is not among the choices of {spell(path)!r}."
         raise ValueError(" ".join([problem, *dict.fromkeys(reasons)]))
+
+
+def _is_guess(branch: Any, given: Any) -> bool:
+    """Whether `given` names an object that Tune has hidden, and no constant that confirms it."""
+    named = {spell(path) for path, _ in leaves(given)}
+    constants = [v for path, v in leaves(branch) if spell(path) in named and type(v) is not Slot]
+    return bool(constants) and all(map(is_placeholder, constants))
 
 
 def _unset(branch: Any, codes: dict[int, float]) -> int:

@@ -166,3 +166,25 @@ def test_it_is_a_quiet_guest(make, tmp_path, monkeypatch, capfd):
     assert (random.getstate(), repr(np.random.get_state())) == before  # noqa: NPY002
     assert not list(tmp_path.iterdir())
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("failing", ["first", "last"])
+def test_a_failed_repeat_does_not_spoil_the_mean(make, failing):
+    plain, repeated = primed(make), primed(make)
+    plain.suggest("t")
+    plain.on_trial_complete("t", {"loss": np.array([-1.0])})
+    repeater = Repeater(repeated, repeat=2)
+    for trial in ("first", "last"):
+        repeater.suggest(trial)
+        repeater.on_trial_complete(
+            trial, None if trial == failing else {"loss": -1.0}, error=trial == failing
+        )
+    assert following(repeated) == following(plain)
+
+
+def test_an_error_outweighs_the_result_beside_it(make):
+    silent, boastful = primed(make), primed(make)
+    assert silent.suggest("t") == boastful.suggest("t")
+    silent.on_trial_complete("t", error=True)
+    boastful.on_trial_complete("t", {"loss": -1.0}, error=True)
+    assert following(boastful) == following(silent)

@@ -1,11 +1,14 @@
+import copy
 import math
 import pickle
+from types import SimpleNamespace
 
 import pytest
 from ConfigSpace import ConfigurationSpace, EqualsCondition, ForbiddenEqualsClause
 from ray import tune
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from tests.driving import bowl, bowl_space, distinct, drive
+from tests.driving import as_tune_passes, bowl, bowl_space, distinct, drive
 
 POINT = {"learning_rate": 0.1 + 0.2, "num_leaves": 7, "x": -1.25}
 
@@ -95,7 +98,7 @@ def test_tune_may_supply_everything(bare, make):
     assert drive(searcher, bowl, 10) == drive(expected, bowl, 10)
 
 
-@pytest.mark.parametrize("domains", [{}, bowl_space()])
+@pytest.mark.parametrize("domains", [{}, bowl_space(), dict(reversed(bowl_space().items()))])
 def test_param_space_may_add_constants_to_the_searchers_space(bare, domains):
     searcher = bare(bowl_space())
     assert searcher.set_search_properties("loss", "max", domains | {"epochs": 3})
@@ -155,3 +158,50 @@ def test_conditions_survive_a_restore(bare, make, tmp_path):
     restored = bare()
     restored.restore_from_dir(str(tmp_path))
     assert drive(restored, len, 10) == drive(original, len, 10)
+
+
+def test_param_spaces_constants_win_but_cannot_fix_a_searched_key(make):
+    searcher = make(bowl_space() | {"epochs": 1})
+    searcher.set_search_properties("loss", "min", {"epochs": 5})
+    assert searcher.suggest("t")["epochs"] == 5
+    with pytest.raises(ValueError, match="fixes 'x'"):
+        searcher.set_search_properties("loss", "min", {"x": 0})
+
+
+def test_an_earlier_param_space_leaves_no_keys_behind(make):
+    searcher = make()
+    searcher.set_search_properties("loss", "min", bowl_space() | {"old": 1})
+    searcher.set_search_properties("loss", "min", bowl_space())
+    assert searcher.suggest("t").keys() == bowl_space().keys()
+
+
+def test_a_point_never_guesses_at_an_object_that_tune_hides(make):
+    branches = [{"f": min, "eta": tune.uniform(0, 1)}, {"f": max, "eta": tune.uniform(0, 0.1)}]
+    searcher = make(points_to_evaluate=[{"model": {"f": max, "eta": 0.5}}])
+    with pytest.raises(ValueError, match="Tune hides the objects"):
+        searcher.set_search_properties(
+            "loss", "min", as_tune_passes({"model": tune.choice(branches)})
+        )
+
+
+def test_copies_of_objects_are_recognised(make):
+    scalers = [StandardScaler(), MinMaxScaler()]
+    searcher = make(
+        {"scaler": tune.choice(scalers), "shape": tune.choice([(8, 8)]), "eta": tune.choice([0.1])}
+    )
+    searcher.add_evaluated_point({"scaler": copy.deepcopy(scalers[0]), "shape": [8, 8]}, 1.0)
+    assert [config["scaler"] for config in drive(searcher, len, 3)] == [scalers[1]]
+
+
+def test_earlier_trials_are_added_all_or_not_at_all(make):
+    def trial(leaves):
+        result = {"loss": 1.0, "done": True}
+        return SimpleNamespace(
+            config={"num_leaves": leaves}, status="TERMINATED", last_result=result
+        )
+
+    searcher = make({"num_leaves": tune.randint(2, 4)})
+    with pytest.raises(ValueError, match="num_leaves"):
+        searcher.add_evaluated_trials([trial(3), trial(9)], "loss")
+    searcher.add_evaluated_trials([trial(2)], "loss")
+    assert drive(searcher, len, 3) == [{"num_leaves": 3}]

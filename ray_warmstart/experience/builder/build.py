@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from ray_warmstart.experience.builder import steps
 from ray_warmstart.experience.builder.journal import Journal
 from ray_warmstart.experience.builder.ledger import Ledger
-from ray_warmstart.experience.builder.tables import READERS, Limits, read_table
+from ray_warmstart.experience.builder.tables import SUFFIXES, Limits, read_table
 from ray_warmstart.experience.families import family
 from ray_warmstart.experience.store import Experience
 from ray_warmstart.experience.transfer import Knowledge
@@ -56,9 +56,11 @@ def build_experience(
         tables: A folder of Parquet and CSV files, or a list of such files.
         output: The folder that receives one run for each table.
         work: Where each fit is saved as it ends. Call again with the same folder to resume,
-            to add tables, or to raise the budget.
+            to add tables, or to raise the budget. Candidates already chosen stay, so the winners
+            of added tables join them only if `budget.candidates` is raised too.
         model: What to train.
-        target: The column to predict. Numbers mean regression, anything else classification.
+        target: The column to predict. Floats mean regression, unless they take two values.
+            Integers are judged as by `Task.from_data`, and anything else means classes.
         budget: How many fits each table gets.
         limits: The size that larger tables are subsampled to.
     """
@@ -107,7 +109,7 @@ def _on_table(
 
 def _find(tables: str | Path | Sequence[str | Path]) -> list[Path]:
     if isinstance(tables, str | Path):
-        paths = sorted(path for path in Path(tables).iterdir() if path.suffix.lower() in READERS)
+        paths = sorted(path for path in Path(tables).iterdir() if path.suffix.lower() in SUFFIXES)
     else:
         paths = [Path(path) for path in tables]
     if not paths:

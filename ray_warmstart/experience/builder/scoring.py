@@ -23,6 +23,6 @@ def score(y: NDArray[np.float64], predicted: NDArray[np.float64]) -> dict[str, f
     wins = (rankdata(predicted, axis=0) * member).sum(axis=0) - positives * (positives + 1) / 2
     return {
         "log_loss": float(-np.log(predicted[member].clip(np.finfo(float).eps)).mean()),
-        "auc": float(np.mean(wins[pairs > 0] / pairs[pairs > 0])),
+        "auc": float(np.mean(wins[pairs > 0] / pairs[pairs > 0])) if pairs.any() else 0.5,
         "accuracy": float(np.mean(predicted.argmax(axis=1) == y)),
     }

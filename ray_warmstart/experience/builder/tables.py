@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ray_warmstart.encoders.sample import Kind
+from ray_warmstart.encoders.sample import Kind, are_labels, as_numbers
 from ray_warmstart.experience.task import Task
 
 Split = tuple[NDArray[np.intp], NDArray[np.intp]]
 """Positions of the training rows and of the rows to score."""
 
-READERS = {".parquet": pd.read_parquet, ".csv": pd.read_csv}
+SUFFIXES = (".parquet", ".csv")
 FOLDS = 3
 FEWEST_ROWS = 30
 RELIABLE_ROWS = 1200
@@ -93,32 +93,52 @@ class Table:
 
 
 def read_table(path: Path, target: str = "target") -> Table:
-    """Read a Parquet or CSV file. A target that is not a number means classification."""
-    if path.suffix.lower() not in READERS:
-        raise ValueError(f"{path} is not a Parquet or CSV file.")
-    try:
-        X = READERS[path.suffix.lower()](path)
-    except ValueError as error:
-        raise ValueError(f"{path} cannot be read: {error}") from error
+    """Read a Parquet or CSV file, without the rows that have no target."""
+    X = _read(path, target)
     if target not in X:
         raise ValueError(f"{path} has no column named {target!r}.")
-    X = X[X[target].notna() & ~X[target].isin([np.inf, -np.inf])]
-    y = X.pop(target)
+    X = X[X[target].notna() & ~X[target].isin(["", np.inf, -np.inf])]
+    y = _column(X.pop(target))
     if len(y) < FEWEST_ROWS:
         raise ValueError(f"{path} has too few rows with a target: {len(y)}, under {FEWEST_ROWS}.")
-    if y.nunique() == 1:
-        raise ValueError(f"{path} has only one value in {target!r}.")
     if X.columns.empty:
         raise ValueError(f"{path} has no feature columns.")
-    if y.dtype.kind not in "iuf" and y.value_counts().nlargest(2).min() < FOLDS:
+    sizes = y.value_counts()
+    if np.count_nonzero(sizes) == 1:
+        raise ValueError(f"{path} has only one value in {target!r}.")
+    X = pd.DataFrame({name: _column(column) for name, column in X.items()})
+    if y.dtype != "category" and len(sizes) > 2:
+        if y.dtype.kind == "f" or not are_labels(sizes.index.to_numpy(float), sizes.to_numpy()):
+            return Table(path.stem, X, y.to_numpy(dtype=float), classes=0)
+    elif sizes.iloc[1] < FOLDS:
         raise ValueError(
-            f"{path} has text in {target!r}, which means classes, but too few of them recur. "
-            "If they are numbers, write them as plain numbers."
+            f"{path} has classes in {target!r}, but too few of them recur. "
+            "If they are quantities, write them as plain numbers."
         )
-    for name in X.select_dtypes(["datetime", "datetimetz", "timedelta"]):
-        X[name] = X[name].rank()
-    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-    if y.dtype.kind in "iuf":
-        return Table(path.stem, X, y.to_numpy(dtype=float), classes=0)
     codes, labels = pd.factorize(y, sort=True)
     return Table(path.stem, X, codes.astype(float), classes=len(labels))
+
+
+def _read(path: Path, target: str) -> pd.DataFrame:
+    if path.suffix.lower() not in SUFFIXES:
+        raise ValueError(f"{path} is not a Parquet or CSV file.")
+    try:
+        if path.suffix.lower() == ".parquet":
+            return pd.read_parquet(path)
+        table = pd.read_csv(path)
+        if target in table and table[target].dtype.kind == "O":  # "None" may well be a class
+            table[target] = pd.read_csv(path, usecols=[target], na_filter=False)[target]
+    except ValueError as error:
+        raise ValueError(f"{path} cannot be read: {error}") from error
+    return table
+
+
+def _column(column: pd.Series) -> pd.Series:
+    """Numbers, decimals and dates as numbers, and anything else as a categorical."""
+    if column.dtype == "category" or column.dtype.kind in "iuf":
+        return column
+    if pd.api.types.infer_dtype(column) not in ("string", "boolean"):
+        numbers = as_numbers(column)
+        if numbers is not None:
+            return pd.Series(numbers, column.index)
+    return column.map(str, na_action="ignore").astype("category")

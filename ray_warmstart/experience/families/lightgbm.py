@@ -100,6 +100,7 @@ LIGHTGBM = Family(
         "extra_trees": False,
     },
     untuned={
+        "max_depth": -1,
         "boosting_type": "gbdt",
         "data_sample_strategy": "bagging",
         "min_split_gain": 0,
@@ -116,7 +117,7 @@ LIGHTGBM = Family(
         "min_data_per_group": 100,
     },
     aliases={alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()},
-    hint="lgb|gbm|boost",
+    hint="lgbm?|lightgbm",
     coordinates=coordinates,
     trainer="ray_warmstart.experience.builder.lightgbm:LightGBMTrainer",
 )
