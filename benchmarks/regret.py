@@ -31,7 +31,7 @@ def regrets(trials: pd.DataFrame, column: str) -> dict[str, pd.DataFrame]:
     trials = trials[trials["table"].isin(best.index)]
     regret = (trials[column] - trials["table"].map(best)) / trials["table"].map(ordinary - best)
     search = [trials[key] for key in ("method", "seed", "table")]
-    to_beat = trials["loss"].groupby(search).cummin().groupby(search).shift(fill_value=np.inf)
+    to_beat = trials["loss"].groupby(search).cummin().groupby(search).shift().fillna(np.inf)
     trials = trials.assign(regret=regret.where(trials["loss"] < to_beat).groupby(search).ffill())
     curves = {}
     for method, own in trials.groupby("method"):

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from scipy.stats import bootstrap
 
 from benchmarks.methods import METHODS
@@ -139,7 +140,9 @@ def _plot(views: dict[str, Curves]) -> Figure:
         axes.set(title=title, xlabel="Trials", ylabel="Mean regret (± standard error)")
         axes.set(xscale="log", yscale="log")
         axes.set_xticks(shown := [t for t in SHOWN if t in curves["warm"]], labels=shown)
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_minor_formatter("")
         axes.yaxis.set_major_formatter("{x:g}")
-        axes.grid(alpha=0.3, which="both", axis="y")
-    figure.axes[0].legend(fontsize=8, loc="lower left")
+        axes.grid(alpha=0.3, axis="y")
+    figure.axes[1].legend(fontsize=8)
     return figure

@@ -15,6 +15,7 @@ from ray import cloudpickle
 from ray.tune.result import DEFAULT_METRIC
 from ray.tune.search import Searcher
 from ray.tune.utils import flatten_dict
+from threadpoolctl import threadpool_limits
 
 from ray_warmstart.algorithms.optimizer import Candidates, Optimizer
 from ray_warmstart.records import History
@@ -99,10 +100,12 @@ class OptimizerSearch(Searcher, ABC):
         history = self._trials.history(self._mode, len(self._space))
         rng = np.random.default_rng([self._seed, len(history)])
         row = None
-        while row is None and self._queue:
-            row = self._optimizer.propose(Candidates(self._space, history, rng, self._queue.pop(0)))
-        if row is None:
-            row = self._optimizer.propose(Candidates(self._space, history, rng))
+        with threadpool_limits(1):  # the matrices are small, and the cores belong to the trials
+            while row is None and self._queue:
+                point = self._queue.pop(0)
+                row = self._optimizer.propose(Candidates(self._space, history, rng, point))
+            if row is None:
+                row = self._optimizer.propose(Candidates(self._space, history, rng))
         if row is None:
             return Searcher.FINISHED
         self._trials.start(trial_id, row)
