@@ -20,6 +20,8 @@ from ray_warmstart.space.parameters import Array
 
 BLEND = 0.6
 """The share of the past tasks' spread that blurs each of them into the others."""
+LENGTH = 0.7
+"""The distance over which a new task strays from the past ones."""
 PARTICLES = 96
 FLOORS = 2.0 ** np.arange(-4, 8)
 """Guesses at how far below the best loss the logarithm starts, in units of the losses' spread."""
@@ -33,23 +35,21 @@ class Hypothesis:
     Attributes:
         odds: Its weight before any result.
         trust: 1 if the past tasks' surfaces apply, 0 if they say nothing.
-        amplitude: How far the new task's log regret strays from theirs...
-        length: ...and over what distance.
+        amplitude: How far the new task's log regret strays from theirs.
         noise: How much of it is luck.
     """
 
     odds: float
     trust: float
     amplitude: float
-    length: float
     noise: float
 
 
 HYPOTHESES = (
-    Hypothesis(odds=0.5, trust=1, amplitude=0.25, length=0.7, noise=0.03),
-    Hypothesis(odds=0.45, trust=1, amplitude=0.25, length=0.7, noise=0.12),
-    Hypothesis(odds=0.04, trust=1, amplitude=0.8, length=0.7, noise=0.05),
-    Hypothesis(odds=0.01, trust=0, amplitude=0.8, length=0.7, noise=0.05),
+    Hypothesis(odds=0.5, trust=1, amplitude=0.25, noise=0.03),
+    Hypothesis(odds=0.45, trust=1, amplitude=0.25, noise=0.12),
+    Hypothesis(odds=0.04, trust=1, amplitude=0.8, noise=0.05),
+    Hypothesis(odds=0.01, trust=0, amplitude=0.8, noise=0.05),
 )
 
 
@@ -167,8 +167,7 @@ class _Mixture:
         return loadings, mean + np.sqrt(1 - BLEND) * (regrets - mean)
 
     def _covariance(self, points: Array, loadings: Array) -> Array:
-        length, amplitude = self._hypothesis.length, self._hypothesis.amplitude
-        own = amplitude**2 * matern(points / length, self._points / length)
+        own = self._hypothesis.amplitude**2 * matern(points / LENGTH, self._points / LENGTH)
         return np.asarray(loadings @ self._loadings.T + own)
 
     def _predict(self, points: Array, regrets: Array) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ray_warmstart.space.parameters import Array, Choice, Parameter
+from ray_warmstart.space.parameters import Array, Parameter, is_unordered
 from ray_warmstart.space.template import Reader, fill
 
 Mask = NDArray[np.bool_]
@@ -91,7 +91,7 @@ class Space:
         rows = rows.copy()
         for column, parameter in enumerate(self.parameters):
             which = moved[:, column]
-            if _is_unordered(parameter):
+            if is_unordered(parameter):
                 rows[which, column] = np.nan
             else:
                 steps = rng.normal(0, max(scale, 0.7 / parameter.size), which.sum())
@@ -118,7 +118,7 @@ class Space:
         """Rows as input for a model: unit coordinates, and unordered choices one-hot."""
         columns = [np.empty((len(rows), 0))]
         for parameter, codes in zip(self.parameters, rows.T, strict=True):
-            if _is_unordered(parameter) and parameter.size > 2:
+            if is_unordered(parameter) and parameter.size > 2:
                 columns.append((codes[:, None] == parameter.codes()).astype(float))
             else:
                 columns.append(
@@ -134,7 +134,3 @@ class Space:
         for rule in self.forbidden:
             rows = rows[~rule(rows)]
         return rows
-
-
-def _is_unordered(parameter: Parameter) -> bool:
-    return isinstance(parameter, Choice) and not parameter.ordered

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.parameters import Array, Choice, Numeric, Parameter, same
+from ray_warmstart.space.parameters import Array, Choice, Numeric, Parameter, is_unordered, same
 from ray_warmstart.space.template import Path, Slot, is_placeholder, leaves, spell
 
 
@@ -110,7 +110,7 @@ class Projection:
         for column in np.flatnonzero(~np.isnan(self._usual)):
             parameter, usual = self._space.parameters[column], self._usual[[column]]
             apart = parameter.to_unit(rows[:, column]) - parameter.to_unit(usual)
-            if isinstance(parameter, Choice) and not parameter.ordered:
+            if is_unordered(parameter):
                 apart = np.sign(apart)
             total += np.nan_to_num(apart) ** 2
         return total
@@ -150,7 +150,7 @@ def _number(value: Any) -> float:
 
 
 def _middle(parameter: Parameter) -> float:
-    if isinstance(parameter, Choice) and not parameter.ordered:
+    if is_unordered(parameter):
         return np.nan
     return float(parameter.from_unit(np.array([0.5]))[0])
 

@@ -149,6 +149,10 @@ class Choice:
 Parameter = Numeric | Choice
 
 
+def is_unordered(parameter: Parameter) -> bool:
+    return isinstance(parameter, Choice) and not parameter.ordered
+
+
 def same(a: Any, b: Any) -> bool:
     """Equality for any objects. NaN equals NaN, `True` is not 1, and an array is only itself."""
     a, b = plain(a), plain(b)
