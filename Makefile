@@ -9,6 +9,7 @@ install: $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: set PYTHON.")'
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet torch==2.13.0
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
@@ -27,7 +28,8 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs uv. The pins hold for every platform and supported Python.
+# Needs uv. The pins hold for every platform and supported Python. torch is pinned above instead,
+# so that an index may serve its CPU build.
 constraints:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
-		--no-annotate --no-header --quiet --output-file constraints.txt
+	echo torch | uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+		--excludes - --no-annotate --no-header --quiet --output-file constraints.txt

@@ -6,43 +6,98 @@ import argparse
 import logging
 from pathlib import Path
 
-from benchmarks import corpus, overhead, report, searches
+from benchmarks import corpus, families, overhead, own_runs, pages, report, scale, searches
 from benchmarks.methods import METHODS
-from ray_warmstart.experience.builder import build_experience
+from benchmarks.paper import report as paper_report
+from benchmarks.paper import searches as paper
+from ray_warmstart.experience.builder import Budget, build_experience
+
+BUDGETS = {
+    "lightgbm": Budget(explore=24, tune=26, candidates=48),
+    "xgboost": Budget(explore=24, tune=10, candidates=28),
+    "random_forest": Budget(explore=12, tune=2, candidates=6),
+    "hist_gradient_boosting": Budget(explore=14, tune=4, candidates=10),
+    "svm": Budget(explore=14, tune=4, candidates=8),
+    "mlp": Budget(explore=18, tune=4, candidates=10),
+}
+
+
+def build(args: argparse.Namespace) -> None:
+    """Build the built-in experience, on Ray."""
+    logging.basicConfig(level=logging.INFO)
+    tables = list(corpus.index(args.data).query("not held_out")["path"])
+    for model in args.models:
+        output, work = args.work / "experience" / model, args.work / "build"
+        build_experience(tables, output, work=work, model=model, budget=BUDGETS[model])
+
+
+def encoders(args: argparse.Namespace) -> None:
+    """Train the encoders that ship."""
+    from benchmarks import encoders
+
+    if args.which == "default":
+        encoders.train_default(args.data, args.work / "encoders")
+    else:
+        examples = encoders.published_examples(args.data, args.work / "paper", args.jobs)
+        encoders.train_published(examples, args.work / "encoders", args.shrink)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Run the searches of some suites, resuming earlier ones."""
+    work = args.work / "benchmarks"
+    for suite in args.suites:
+        if suite == "paper":
+            paper.run(args.data, args.work / "paper", args.jobs)
+        elif suite == "own-runs":
+            methods = args.methods or list(own_runs.METHODS)
+            own_runs.run(args.data, work / suite, methods, args.seeds, args.jobs)
+        else:
+            searches.run(args.data, work, suite, args.methods, args.seeds, args.trials, args.jobs)
+
+
+def write(args: argparse.Namespace) -> None:
+    """Rewrite a part of the page."""
+    work = args.work / "benchmarks"
+    if args.part == "paper":
+        paper_report.write(args.data, args.work / "paper", args.work / "encoders", args.page)
+    elif args.part == "own-runs":
+        own_runs.report(args.data, work / args.part, args.page)
+    elif args.part == "families":
+        families.write(args.data, work, args.page)
+    else:
+        report.write(work / args.part, args.page)
+
+
+def costs(args: argparse.Namespace) -> None:
+    """Time the import and a large table's description, or a first suggestion from a large store."""
+    rows = overhead.measure() if args.part == "overhead" else scale.measure(args.work / "stores")
+    pages.replace_block(args.page, args.part, pages.markdown(rows))
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--work", type=Path, default=Path("work"), help="saved progress")
     parser.add_argument("--page", type=Path, default=Path("docs/benchmarks.md"))
-    commands = parser.add_subparsers(dest="command", required=True)
-    build = commands.add_parser("build", help="build the built-in experience, on Ray")
-    build.add_argument("data", type=Path)
-    run = commands.add_parser("run", help="run a suite's searches, resuming earlier ones")
-    run.add_argument("data", type=Path)
-    run.add_argument("suite", choices=searches.SUITES)
-    run.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    run.add_argument("--seeds", type=int, default=1)
-    run.add_argument("--trials", type=int, default=50)
-    run.add_argument("--jobs", type=int, default=-1, help="processes; by default one per core")
-    write = commands.add_parser("report", help="write a suite's tables and plot")
-    write.add_argument("suite", choices=searches.SUITES)
-    commands.add_parser("overhead", help="time the import, and the description of a large table")
+    parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one per core")
+    commands = parser.add_subparsers(required=True)
+    actions = {"build": build, "encoders": encoders, "run": run, "report": write, "time": costs}
+    sub = {name: commands.add_parser(name, help=act.__doc__) for name, act in actions.items()}
+    for name, action in actions.items():
+        sub[name].set_defaults(action=action)
+        if name != "time":
+            sub[name].add_argument("data", type=Path)
+    sub["build"].add_argument("--models", nargs="+", choices=BUDGETS, default=list(BUDGETS))
+    sub["encoders"].add_argument("which", choices=["default", "published"])
+    sub["encoders"].add_argument("--shrink", type=int, default=8)
+    sub["run"].add_argument("suites", nargs="+", choices=[*searches.SUITES, "paper", "own-runs"])
+    sub["run"].add_argument("--methods", nargs="+", choices=METHODS | own_runs.METHODS)
+    sub["run"].add_argument("--seeds", type=int, default=1)
+    sub["run"].add_argument("--trials", type=int, default=50, help="at most, on a suite of tables")
+    parts = ["families", "paper", "own-runs", "held-out", "large", "own-space"]
+    sub["report"].add_argument("part", choices=parts)
+    sub["time"].add_argument("part", choices=["overhead", "scale"])
     args = parser.parse_args(arguments)
-
-    journals = args.work / "benchmarks"
-    if args.command == "build":
-        logging.basicConfig(level=logging.INFO)
-        tables = list(corpus.index(args.data).query("not held_out")["path"])
-        build_experience(tables, args.work / "experience", work=args.work / "build")
-    elif args.command == "run":
-        searches.run(
-            args.data, journals, args.suite, args.methods, args.seeds, args.trials, args.jobs
-        )
-    elif args.command == "report":
-        report.write(journals / args.suite, args.page)
-    else:
-        report.replace_block(args.page, "overhead", report.markdown(overhead.measure()))
+    args.action(args)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,19 @@
-"""Tuning LightGBM on one table, with rows that the search never sees."""
+"""Tuning a model on one table, with rows that the search never sees."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import asdict
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ray_warmstart.experience.builder.lightgbm import LightGBMTrainer
+from ray_warmstart import Task
+from ray_warmstart.experience.builder.journal import Journal
 from ray_warmstart.experience.builder.tables import Limits, read_table
+from ray_warmstart.experience.builder.trainers import trainer
 
 TEST_PARTS = 4
 
@@ -17,24 +21,33 @@ TEST_PARTS = 4
 class Problem:
     """A quarter of the rows is set aside. The search cross-validates on `table`, the rest."""
 
-    def __init__(self, path: Path, subsampled: bool) -> None:
+    def __init__(self, path: Path, model: str, subsampled: bool, work: Path) -> None:
         whole = read_table(path)
         whole = whole.within(Limits()) if subsampled else whole
         unseen = whole.parts(TEST_PARTS) == 0
         seen = np.flatnonzero(~unseen)
-        self.table = whole.take(seen)
+        self.model, self.table = model, whole.take(seen)
         self._test = np.flatnonzero(unseen)
         self._splits = [(seen[train], seen[valid]) for train, valid in self.table.splits()]
-        self._trainer = LightGBMTrainer(whole)
+        self._trainer = cache(partial(trainer, table=whole))
         self._metric = "log_loss" if whole.classes else "rmse"
+        self._task = work / "tasks" / f"{path.stem}-{len(seen)}.json"
+
+    def task(self) -> Task:
+        journal = Journal(self._task)
+        if not journal.entries:
+            journal.append(asdict(self.table.describe(self.model)))
+        return Task(**journal.entries[0] | {"model": self.model})
 
     def evaluate(self, config: Mapping[str, Any], to_beat: float) -> tuple[float, float | None]:
         """The validation loss and, if that is below `to_beat`, the same models' test loss."""
-        models = [(self._trainer.fit(config, train), valid) for train, valid in self._splits]
-        loss = self._mean_loss(models)
-        if loss >= to_beat:
-            return loss, None
-        return loss, self._mean_loss([(model, self._test) for model, _ in models])
+        config = dict(config.get("classifier", config))
+        family = self._trainer(config.pop("model", self.model))
 
-    def _mean_loss(self, pairs: list[tuple[Any, Any]]) -> float:
-        return float(np.mean([self._trainer.score(*pair)[self._metric] for pair in pairs]))
+        def mean_loss(pairs: list[tuple[Any, Any]]) -> float:
+            return float(np.mean([family.score(*pair)[self._metric] for pair in pairs]))
+
+        models = [(family.fit(config, train), valid) for train, valid in self._splits]
+        if (loss := mean_loss(models)) >= to_beat:
+            return loss, None
+        return loss, mean_loss([(model, self._test) for model, _ in models])

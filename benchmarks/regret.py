@@ -19,14 +19,17 @@ def read_trials(folder: Path) -> pd.DataFrame:
     )
 
 
-def regrets(trials: pd.DataFrame, column: str) -> dict[str, pd.DataFrame]:
+def regrets(
+    trials: pd.DataFrame, column: str, guesses: str = "method == 'random'"
+) -> dict[str, pd.DataFrame]:
     """For each method, regret by table (rows) and trial (columns), averaged over seeds.
 
     The configuration that counts is always the best so far by validation loss. `column` says
     whether to score it by that "loss", or by its "test" loss on rows the search never saw.
+    `guesses` selects the trials that were drawn at random.
     """
     best = trials.groupby("table")[column].min()
-    ordinary = trials.query("method == 'random'").groupby("table")[column].median()
+    ordinary = trials.query(guesses).groupby("table")[column].median()
     best = best[ordinary > best]  # where an ordinary guess is unbeatable, regret has no scale
     trials = trials[trials["table"].isin(best.index)]
     regret = (trials[column] - trials["table"].map(best)) / trials["table"].map(ordinary - best)

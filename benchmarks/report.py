@@ -1,21 +1,20 @@
-"""Writing the tables and plots of docs/benchmarks.md."""
+"""The tables and plot of a suite that sets a warm start against all its peers."""
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
-from scipy.stats import bootstrap
 
 from benchmarks.methods import METHODS
+from benchmarks.pages import interval, markdown, picture, replace_block
 from benchmarks.regret import read_trials, regrets, trials_to_reach
 
 Curves = dict[str, pd.DataFrame]
 
+OURS = "probes"
 SHOWN = (1, 3, 5, 10, 20, 30, 50)
 VIEWS = {"loss": "Validation rows", "test": "Rows the search never saw"}
 # Our trials, the peer, and the peer's trials.
@@ -33,10 +32,7 @@ def write(suite: Path, page: Path) -> None:
     """Rewrite the suite's block of `page`, and its plot."""
     trials = read_trials(suite)
     views = {title: regrets(trials, column) for column, title in VIEWS.items()}
-    image = Path("images") / f"{suite.name}.png"
-    (page.parent / image).parent.mkdir(exist_ok=True)
-    _plot(views).savefig(page.parent / image, dpi=110)
-    parts = [f"![Mean regret against trials]({image.as_posix()})"]
+    parts = [picture(_plot(views), page, suite.name, "Mean regret against trials")]
     for title, curves in views.items():
         parts += [f"**{title}**, mean regret after so many trials:", _means(curves)]
     parts += ["**WarmStartSearch minus a peer**, with 95% intervals:", _differences(views)]
@@ -46,19 +42,6 @@ def write(suite: Path, page: Path) -> None:
     ]
     parts += [_costs(trials)]
     replace_block(page, suite.name, "\n\n".join(parts))
-
-
-def replace_block(page: Path, name: str, text: str) -> None:
-    start, end = f"<!-- {name} -->", f"<!-- /{name} -->"
-    pattern = re.compile(f"{start}.*{end}", re.DOTALL)
-    content, found = pattern.subn(lambda _: f"{start}\n{text}\n{end}", page.read_text("utf-8"))
-    if not found:
-        raise ValueError(f"{page} has no {start} block.")
-    page.write_text(content, "utf-8")
-
-
-def markdown(rows: list[dict[str, object]]) -> str:
-    return pd.DataFrame(rows).fillna("").to_markdown(index=False, disable_numparse=True)
 
 
 def _in_order(curves: Curves) -> list[tuple[str, pd.DataFrame]]:
@@ -83,13 +66,8 @@ def _differences(views: dict[str, Curves]) -> str:
             "Its trials": theirs,
         }
         for title, curves in views.items():
-            if ours in curves["warm"] and theirs in curves.get(peer, ()):
-                gaps = (curves["warm"][ours] - curves[peer][theirs]).to_numpy()
-                low, high = bootstrap(
-                    [gaps], np.mean, method="percentile", rng=0
-                ).confidence_interval
-                row[title] = f"{gaps.mean():+.3f} ({low:+.3f} to {high:+.3f})"
-                row[title] = f"{row[title]}, lower on {(gaps < 0).sum()} of {len(gaps)}"
+            if ours in curves[OURS] and theirs in curves.get(peer, ()):
+                row[title] = interval(curves[OURS][ours] - curves[peer][theirs])
         if row.keys() & views.keys():
             rows.append(row)
     return markdown(rows)
@@ -97,7 +75,7 @@ def _differences(views: dict[str, Curves]) -> str:
 
 def _needed(views: dict[str, Curves]) -> str:
     def needed(curves: Curves, peer: str, ours: int) -> str:
-        trials = trials_to_reach(curves[peer], curves["warm"][ours].mean())
+        trials = trials_to_reach(curves[peer], curves[OURS][ours].mean())
         return str(trials or f"over {curves[peer].shape[1]}")
 
     return markdown(
@@ -106,7 +84,7 @@ def _needed(views: dict[str, Curves]) -> str:
             | {
                 f"Our {ours}": needed(curves, peer, ours)
                 for ours in SHOWN[:4]
-                if ours in curves["warm"]
+                if ours in curves[OURS]
             }
             for title, curves in views.items()
             for peer in ("tpe", "cold")
@@ -139,7 +117,7 @@ def _plot(views: dict[str, Curves]) -> Figure:
                     axes.fill_between(mean.index, *band, color=style["color"], alpha=0.15, lw=0)
         axes.set(title=title, xlabel="Trials", ylabel="Mean regret (± standard error)")
         axes.set(xscale="log", yscale="log")
-        axes.set_xticks(shown := [t for t in SHOWN if t in curves["warm"]], labels=shown)
+        axes.set_xticks(shown := [t for t in SHOWN if t in curves[OURS]], labels=shown)
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_minor_formatter("")
         axes.yaxis.set_major_formatter("{x:g}")

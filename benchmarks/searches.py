@@ -6,7 +6,7 @@ import json
 import math
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,18 +21,33 @@ from benchmarks import corpus
 from benchmarks.methods import METHODS
 from benchmarks.problem import Problem
 from ray_warmstart import Experience, search_space
+from ray_warmstart.encoders.catalogue import NAMES
 from ray_warmstart.experience.builder.journal import Journal
+from ray_warmstart.experience.builder.tables import read_table
+from ray_warmstart.experience.families import CLASSIFIER, MODELS
+
+TPE_STARTUP = 10
+"""TPE draws this many trials at random before it models anything."""
+ABLATED = ("xgboost",)
 
 
 @dataclass(frozen=True)
 class Suite:
+    """`trials` holds the number of trials for each method that the suite runs."""
+
     tables: Callable[[Path], list[Path]]
     space: Callable[[], dict[str, Any]]
+    trials: Mapping[str, int]
+    model: str = "lightgbm"
     subsampled: bool = True
 
 
 def _held_out(data: Path) -> list[Path]:
     return list(corpus.index(data).query("held_out")["path"])
+
+
+def _held_out_classes(data: Path) -> list[Path]:
+    return [path for path in _held_out(data) if read_table(path).classes]
 
 
 def _large(data: Path) -> list[Path]:
@@ -53,12 +68,27 @@ def _own_space() -> dict[str, Any]:
     }
 
 
-_builtin_space = partial(search_space, "lightgbm")
+def _family(model: str) -> Suite:
+    trials = {"random": TPE_STARTUP, "tpe": 25, "warm": 5}
+    if model != CLASSIFIER:
+        trials["portfolio"] = 5
+    if model in ABLATED:
+        trials |= {"landmarkers": 24} | dict.fromkeys(NAMES[1:], 5)
+    tables = _held_out_classes if model == CLASSIFIER else _held_out
+    return Suite(tables, partial(search_space, model), trials, model)
+
+
+def _peers(trials: int) -> dict[str, int]:
+    return {"defaults": 1, "flaml": 1} | dict.fromkeys(["random", "tpe", "cold", "probes"], trials)
+
+
+_lightgbm_space = partial(search_space, "lightgbm")
 
 SUITES = {
-    "held-out": Suite(_held_out, _builtin_space),
-    "large": Suite(_large, _builtin_space, subsampled=False),
-    "own-space": Suite(_held_out, _own_space),
+    "held-out": Suite(_held_out, _lightgbm_space, _peers(50)),
+    "large": Suite(_large, _lightgbm_space, _peers(50), subsampled=False),
+    "own-space": Suite(_held_out, _own_space, _peers(20)),
+    **{model: _family(model) for model in MODELS},
 }
 
 
@@ -70,15 +100,22 @@ def _refuse_known(paths: list[Path], data: Path) -> None:
 
 
 def run(
-    data: Path, work: Path, suite: str, methods: Sequence[str], seeds: int, trials: int, jobs: int
+    data: Path,
+    work: Path,
+    suite: str,
+    methods: Sequence[str] | None,
+    seeds: int,
+    most_trials: int,
+    jobs: int,
 ) -> None:
     """Carry out the searches that `work` does not hold yet."""
     paths = SUITES[suite].tables(data)
     _refuse_known(paths, data)
     searches = [
-        delayed(search)(path, work, suite, method, seed, 1 if METHODS[method].single else trials)
+        delayed(search)(path, work, suite, method, seed, min(trials, most_trials))
         for seed in range(seeds)
-        for method in methods
+        for method, trials in SUITES[suite].trials.items()
+        if methods is None or method in methods
         for path in paths
         if seed == 0 or not METHODS[method].single
     ]
@@ -91,12 +128,13 @@ def search(path: Path, work: Path, suite: str, method: str, seed: int, trials: i
     journal = Journal(work / suite / method / str(seed) / f"{path.stem}.json")
     if len(journal.entries) >= trials:
         return
-    problem, space = Problem(path, SUITES[suite].subsampled), SUITES[suite].space()
+    problem = Problem(path, SUITES[suite].model, SUITES[suite].subsampled, work)
+    space = SUITES[suite].space()
     constants = {name: value for name, value in space.items() if not isinstance(value, Domain)}
     if METHODS[method].single:
         constants = {}
     paired_seed = zlib.crc32(f"{path.stem}/{seed}".encode())
-    searcher = METHODS[method].make(problem.table, space, paired_seed)
+    searcher = METHODS[method].make(problem, space, paired_seed)
     best = math.inf
     for trial in range(trials):
         start = time.process_time()
@@ -104,7 +142,8 @@ def search(path: Path, work: Path, suite: str, method: str, seed: int, trials: i
         seconds = time.process_time() - start
         if trial == len(journal.entries):
             # Every random configuration is tested, since their median sets the scale of regret.
-            loss, test = problem.evaluate(config, math.inf if method == "random" else best)
+            is_guess = method == "random" or (method == "tpe" and trial < TPE_STARTUP)
+            loss, test = problem.evaluate(config, math.inf if is_guess else best)
             journal.append({"config": config, "loss": loss, "test": test, "seconds": seconds})
         entry = journal.entries[trial]
         if entry["config"] != json.loads(json.dumps(config)):

@@ -1,10 +1,13 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
 
 from benchmarks.__main__ import main
+from benchmarks.correlation import distance_correlation
+from benchmarks.paper.report import adtm, different
 from benchmarks.regret import regrets, trials_to_reach
 
 
@@ -32,6 +35,24 @@ def test_unfinished_searches_are_not_averaged():
         regrets(pd.concat([whole, whole[:1].assign(seed=1)]), "loss")
 
 
+def test_adtm_scales_by_the_extremes_of_all_methods():
+    aucs = {"a": pd.DataFrame([[0.5] * 5 + [0.9]]), "b": pd.DataFrame([[0.6, 0.8] * 3])}
+    assert adtm(aucs)[5].loc[0].tolist() == pytest.approx([1, 0.25])
+    assert adtm(aucs)[20].loc[0].tolist() == pytest.approx([0, 0.25])
+
+
+def test_only_real_differences_survive_the_correction():
+    a, b = np.random.default_rng(0).random((2, 30))
+    apart = different(pd.DataFrame({"a": a, "copy": a, "b": b, "worse": b + 1}))
+    assert apart == {frozenset(("worse", name)) for name in ("a", "copy", "b")}
+
+
+def test_distances_correlate_only_if_they_agree():
+    points, noise = np.random.default_rng(0).random((2, 60, 3))
+    assert distance_correlation(5 - 2 * points, points) == "1.000 ± 0.000"
+    assert abs(float(distance_correlation(noise, points).split()[0])) < 0.15
+
+
 @pytest.fixture
 def data(tmp_path):
     (tmp_path / "tables").mkdir()
@@ -46,13 +67,13 @@ def data(tmp_path):
 def test_the_runner_resumes_and_writes_the_page(data):
     page = data / "page.md"
     page.write_text("before\n<!-- held-out -->\nstale\n<!-- /held-out -->\nafter\n")
-    common = ["--work", str(data / "work"), "--page", str(page)]
-    journal = data / "work/benchmarks/held-out/warm/0/one.json"
-    main([*common, "run", str(data), "held-out", "--trials", "2", "--jobs", "1"])
+    common = ["--work", str(data / "work"), "--page", str(page), "--jobs", "1"]
+    journal = data / "work/benchmarks/held-out/probes/0/one.json"
+    main([*common, "run", str(data), "held-out", "--trials", "2"])
     begun = json.loads(journal.read_bytes())
-    main([*common, "run", str(data), "held-out", "--trials", "3", "--jobs", "1"])
+    main([*common, "run", str(data), "held-out", "--trials", "3"])
     assert json.loads(journal.read_bytes())[:-1] == begun
-    main([*common, "report", "held-out"])
+    main([*common, "report", str(data), "held-out"])
     text = page.read_text("utf-8")
     assert all(word in text for word in ("before", "FLAML zero-shot", "2 tables", "after"))
     assert "stale" not in text

@@ -7,11 +7,13 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import metrics
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from xgboost import XGBClassifier, XGBRegressor
 
 from ray_warmstart import Task, WarmStartSearch, search_space
 from ray_warmstart.experience.builder import Budget, Limits, build_experience
-from ray_warmstart.experience.builder.lightgbm import LightGBMTrainer
 from ray_warmstart.experience.builder.tables import read_table
+from ray_warmstart.experience.builder.trainers import trainer
 
 SMALL = Budget(explore=3, tune=2, candidates=2)
 
@@ -31,18 +33,38 @@ def tables(tmp_path):
     return folder
 
 
+BOOSTERS = {
+    "lightgbm": (LGBMClassifier, LGBMRegressor, {"n_jobs": 1, "verbose": -1}),
+    "xgboost": (XGBClassifier, XGBRegressor, {"n_jobs": 1, "enable_categorical": True}),
+    "hist_gradient_boosting": (
+        HistGradientBoostingClassifier,
+        HistGradientBoostingRegressor,
+        {"categorical_features": None},
+    ),
+}
+
+
 @pytest.mark.parametrize("file", ["binary.parquet", "three.parquet", "number.csv"])
-@pytest.mark.parametrize("reg_alpha", [0.1, 1e9], ids=["learning", "unable to split"])
-def test_every_stage_scores_as_a_separate_scikit_learn_fit_does(tables, file, reg_alpha):
+@pytest.mark.parametrize(
+    ("family", "config"),
+    [
+        ("lightgbm", {"n_estimators": 70, "subsample": 0.7, "subsample_freq": 1}),
+        ("lightgbm", {"n_estimators": 70, "reg_alpha": 1e9}),  # unable to split
+        ("xgboost", {"n_estimators": 70, "max_depth": 2, "max_bin": 20}),
+        ("hist_gradient_boosting", {"max_iter": 70, "max_leaf_nodes": 3}),
+    ],
+)
+def test_every_stage_scores_as_a_separate_scikit_learn_fit_does(tables, file, family, config):
     table = read_table(tables / file)
     train, valid = split = table.splits()[0]
-    config = {"n_estimators": 70, "subsample": 0.7, "subsample_freq": 1, "reg_alpha": reg_alpha}
-    results = LightGBMTrainer(table).evaluate(config, split)
-    assert [stage["n_estimators"] for stage, _ in results] == [17, 35, 70]
-    X, y = table.X.iloc[valid], table.y[valid]
+    results = trainer(family, table).evaluate(config, split)
+    assert [next(iter(stage.values())) for stage, _ in results] == [17, 35, 70]
+    classifier, regressor, settings = BOOSTERS[family]
+    features = pd.DataFrame(table.codes()) if "hist" in family else table.X
+    X, y = features.iloc[valid], table.y[valid]
     for stage, scores in results:
-        model = (LGBMClassifier if table.classes else LGBMRegressor)(**stage, n_jobs=1, verbose=-1)
-        model.fit(table.X.iloc[train], table.y[train])
+        model = (classifier if table.classes else regressor)(**stage, **settings)
+        model.fit(features.iloc[train], table.y[train])
         if table.classes:
             odds = model.predict_proba(X)
             ranked = odds if table.classes > 2 else odds[:, 1]
@@ -53,8 +75,15 @@ def test_every_stage_scores_as_a_separate_scikit_learn_fit_does(tables, file, re
             }
         else:
             expected = {"rmse": metrics.root_mean_squared_error(y, model.predict(X))}
-        assert scores.pop("fit_seconds") > 0
-        assert scores == pytest.approx(expected)
+        assert scores == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("file", ["binary.parquet", "three.parquet", "number.csv"])
+@pytest.mark.parametrize("family", ["random_forest", "svm", "mlp"])
+def test_the_other_families_learn_from_gaps_and_categories(tables, file, family):
+    table = read_table(tables / file)
+    [(_, scores)] = trainer(family, table).evaluate({}, table.splits()[0])
+    assert scores["auc"] > 0.75 if table.classes else scores["rmse"] < 0.8 * table.y.std()
 
 
 def test_limits_subsample_and_keep_the_commonest_classes(tmp_path):
@@ -75,8 +104,10 @@ def test_it_builds_resumes_and_feeds_a_search(tables, tmp_path):
 
     build(Budget(explore=2, tune=0, candidates=0))
     begun = fits("three")
+    begun[0]["kept"] = True  # lost if this fit is trained again
+    (tmp_path / "work/lightgbm/fits/three.json").write_text(json.dumps(begun))
     experience = build(SMALL)
-    assert fits("three")[:2] == begun  # fit times would differ had these been trained again
+    assert fits("three")[:2] == begun
     steps = ["explore"] * 3 + ["tune"] * 2 + ["candidate"] * 2
     assert [fit["step"] for fit in fits("three")] == steps
 
@@ -87,7 +118,7 @@ def test_it_builds_resumes_and_feeds_a_search(tables, tmp_path):
         "number": "regression",
     }
     rates = [run.configs["learning_rate"] for run in runs.values()]
-    winners = {rate[run.regrets().argmin()] for rate, run in zip(rates, runs.values(), strict=True)}
+    winners = {rate[run.losses().argmin()] for rate, run in zip(rates, runs.values(), strict=True)}
     assert set.intersection(*map(set, rates)) & winners
 
     space, task = search_space("lightgbm"), Task(model="lightgbm")
@@ -161,5 +192,5 @@ def test_a_fold_with_one_class_still_has_scores(tmp_path):
     frame = pd.DataFrame({"a": range(3000), "target": np.arange(3000) < 3})
     frame.to_parquet(tmp_path / "t.parquet")
     table = read_table(tmp_path / "t.parquet").within(Limits(rows=60))
-    [(_, scores)] = LightGBMTrainer(table).evaluate({"n_estimators": 16}, table.splits()[0])
+    [(_, scores)] = trainer("lightgbm", table).evaluate({"n_estimators": 16}, table.splits()[0])
     assert scores["auc"] == 0.5

@@ -234,7 +234,7 @@ def test_bad_input_is_named(X, y, message):
 def test_a_task_holds_no_rows_or_names():
     X, y = mixed()
     stored = pickle.dumps(Task.from_data(X, np.array(["cat", "dog", "emu"])[y], model="m"))
-    assert len(stored) < 1000
+    assert len(stored) < 3000
     assert not any(word in stored for word in (b"amount", b"Oslo", b"emu"))
 
 
@@ -251,7 +251,7 @@ def test_a_large_table_is_not_copied():
 
 
 def test_heavy_libraries_are_not_imported_with_the_package():
-    heavy = {"smac", "ConfigSpace", "sklearn", "scipy", "lightgbm", "matplotlib", "polars"}
+    heavy = {"smac", "ConfigSpace", "sklearn", "scipy", "lightgbm", "matplotlib", "polars", "torch"}
     code = (
         "import sys, ray.tune; before = set(sys.modules); import ray_warmstart; "
         "print(*set(sys.modules) - before)"

@@ -1,5 +1,4 @@
 import math
-from dataclasses import replace
 from functools import cache
 
 import ConfigSpace as cs
@@ -10,7 +9,7 @@ from ray import tune
 from sklearn.datasets import load_breast_cancer, load_diabetes, make_classification
 from sklearn.metrics import log_loss, root_mean_squared_error
 
-from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch, search_space
+from ray_warmstart import SMACSearch, Task, WarmStartSearch, search_space
 from tests.driving import as_tune_passes, distinct, drive
 from tests.test_spaces import contains
 
@@ -184,21 +183,15 @@ def test_without_usable_experience_it_warns_once_and_starts_cold(task, space, me
     assert configs == drive(SMACSearch(space, "loss", "min", seed=0), len, 10)
 
 
-def test_the_users_own_runs_count(tmp_path):
-    task, own = described(200, 0.6), Experience(tmp_path)
-    template = next(run for run in Experience.builtin().runs() if run.kind == "classification")
-    loves_leaves = {"log_loss": -np.log(template.configs["num_leaves"])}
-    for name in "abcdef":
-        changes = {"scores": loves_leaves, "modes": {"log_loss": "min"}}
-        own.write(replace(template, name=name, descriptions=task.descriptions, **changes))
-    space = search_space("lightgbm")
-    assert first(space, 1, task=task, experience=own)[0]["num_leaves"] > 64
-    assert first(space, 1, task=task)[0]["num_leaves"] < 32
-
-
 @pytest.mark.parametrize(
     "option",
-    [{"task": "lightgbm"}, {"experience": "runs"}, {"optimizer": "tpe"}, {"encoder": "magic"}],
+    [
+        {"task": "lightgbm"},
+        {"experience": "runs"},
+        {"optimizer": "tpe"},
+        {"encoder": "magic"},
+        {"strategy": "luck"},
+    ],
     ids=lambda option: next(iter(option)),
 )
 def test_bad_options_are_named(option):

@@ -28,6 +28,17 @@ class Optimizer(Protocol):
         """The next row to try, or None if every row has been tried."""
 
 
+class Opening:
+    """Tries the given rows first, and then leaves the search to another optimiser."""
+
+    def __init__(self, rows: Array, then: Optimizer) -> None:
+        self._rows, self._then = rows, then
+
+    def propose(self, candidates: Candidates) -> Array | None:
+        untried = candidates.admit(self._rows)
+        return untried[0] if len(untried) else self._then.propose(candidates)
+
+
 class Candidates:
     """The rows on offer for one proposal: legal, untried, and in line with any fixed codes."""
 

@@ -10,6 +10,7 @@ from ray_warmstart.space.parameters import Array
 TREES = 150
 LEAF = 3
 UNIFORM_SHARE = 0.05
+NEAR = 0.2
 
 
 def similarity(descriptions: Array, preferences: Array, new: Array) -> Array:
@@ -28,3 +29,10 @@ def similarity(descriptions: Array, preferences: Array, new: Array) -> Array:
     shared = leaves[:-1] == leaves[-1]
     weights = (shared / shared.sum(axis=0)).mean(axis=1)
     return np.asarray((1 - UNIFORM_SHARE) * weights + UNIFORM_SHARE / len(weights))
+
+
+def closeness(past: Array, new: Array) -> Array:
+    """Weights that fall with distance, for runs too few or too uneven to teach a forest."""
+    distances = np.linalg.norm(past - new, axis=1)
+    reach = np.quantile(distances, NEAR) or distances.mean() or 1
+    return np.asarray(1 / (1 + (distances / reach) ** 2) ** 3)

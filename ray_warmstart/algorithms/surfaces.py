@@ -34,9 +34,15 @@ class Surfaces:
     stored by its values at shared anchor points, which makes predicting one matrix product.
     """
 
-    def __init__(self, points: Sequence[Array], regrets: Sequence[Array]) -> None:
-        """Take each run's coordinates and the regrets there."""
-        targets = [np.log(regret + SHIFT) for regret in regrets]
+    def __init__(
+        self,
+        points: Sequence[Array],
+        targets: Sequence[Array],
+        far: float = 1,
+        noise: float = NOISE,
+    ) -> None:
+        """Take each run's coordinates and log regrets, and what to expect `far` from them all."""
+        self._far, self._noise = far, noise
         everything = np.vstack(points)
         self._bounds = everything.min(axis=0), everything.max(axis=0)
         self._anchors = _spread(everything, np.exp(-2 * np.concatenate(targets)))
@@ -51,7 +57,7 @@ class Surfaces:
             mean = values.mean(axis=1)
             directions, sizes, _ = np.linalg.svd(values - mean[:, None], full_matrices=False)
             basis = (directions * sizes)[:, :COMPONENTS] / np.sqrt(len(points))
-        self._weights = inverse @ (values - 1)
+        self._weights = inverse @ (values - far)
         # What each run prefers, in few numbers: the leading components of its relative regrets.
         centred = values - mean[:, None]
         _, sizes, runs_by_component = np.linalg.svd(centred - centred.mean(axis=0), False)
@@ -59,7 +65,7 @@ class Surfaces:
 
     def __call__(self, points: Array) -> Array:
         """log(regret + SHIFT) at each point (rows) for each run (columns)."""
-        return 1 + matern(points.clip(*self._bounds), self._anchors) @ self._weights
+        return self._far + matern(points.clip(*self._bounds), self._anchors) @ self._weights
 
     def outside(self, points: Array) -> Array:
         """How far each point lies beyond the ranges that the runs covered."""
@@ -69,7 +75,7 @@ class Surfaces:
         """One run's posterior mean at the anchors. `prior` is a mean beside basis functions."""
         cross = matern(x, self._anchors)
         mean, basis = np.hsplit(cross @ weights, [1])
-        gram = basis @ basis.T + amplitude**2 * matern(x, x) + NOISE**2 * np.eye(len(x))
+        gram = basis @ basis.T + amplitude**2 * matern(x, x) + self._noise**2 * np.eye(len(x))
         alpha = solve(gram, z - mean[:, 0], assume_a="pos", check_finite=False)
         return np.asarray(prior @ np.append(1, basis.T @ alpha) + amplitude**2 * alpha @ cross)
 

@@ -13,7 +13,6 @@ from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import SplineTransformer
 from sklearn.tree import DecisionTreeRegressor
-from threadpoolctl import threadpool_limits
 
 from ray_warmstart.encoders.sample import Column, Sample
 from ray_warmstart.space.parameters import Array
@@ -28,18 +27,19 @@ ERROR_FLOOR = 0.005
 
 
 def describe(sample: Sample) -> dict[str, float]:
-    """About twenty numbers, rounded so that they cannot single out a row."""
-    X = np.hstack([np.zeros((len(sample.y), 1)), *map(_inputs, sample.columns)])
-    with threadpool_limits(1):
-        features = _statistics(sample, X) | _probe_errors(sample, X)
+    """Twenty numbers, rounded so that they cannot single out a row."""
+    features = statistics(sample) | probe_errors(sample)
     return {name: round(float(value), 3) for name, value in features.items()}
 
 
-def _statistics(sample: Sample, X: Array) -> dict[str, float]:
+def statistics(sample: Sample) -> dict[str, float]:
+    """The table's size, its target's shape, and the kinds of its columns."""
+
     def share(test: Callable[[Column], float]) -> float:
         return sum(map(test, sample.columns)) / max(1, len(sample.columns))
 
     sizes, regression = sample.class_sizes, not len(sample.class_sizes)
+    X = _matrix(sample)
     spread = np.linalg.svd(X - X.mean(axis=0), compute_uv=False) ** 2 + 1e-12
     return {
         "log_rows": np.log10(sample.total_rows),
@@ -59,11 +59,12 @@ def _statistics(sample: Sample, X: Array) -> dict[str, float]:
     }
 
 
-def _probe_errors(sample: Sample, X: Array) -> dict[str, float]:
+def probe_errors(sample: Sample) -> dict[str, float]:
     """The best probe's squared error against a constant's, and each probe's against the best.
 
     Classes become indicator columns, so one set of regressors serves both kinds of task.
     """
+    X = _matrix(sample)
     if len(sample.class_sizes):
         labels = np.minimum(sample.y, PROBED_CLASSES - 1)
         Y = (labels[:, None] == np.unique(labels)).astype(float)
@@ -83,6 +84,10 @@ def _probe_errors(sample: Sample, X: Array) -> dict[str, float]:
 
 def _standard(y: Array) -> Array:
     return (y - y.mean()) / (y.std() or 1)
+
+
+def _matrix(sample: Sample) -> Array:
+    return np.hstack([np.zeros((len(sample.y), 1)), *map(_inputs, sample.columns)])
 
 
 def _inputs(column: Column) -> Array:

@@ -30,9 +30,15 @@ BLANKS = ("", "nan", "none", "<na>", "nat")
 
 @dataclass(frozen=True)
 class Column:
-    """Ranks of numbers, or codes of categories in order of appearance; NaN for gaps."""
+    """One feature, with NaN for gaps.
+
+    Attributes:
+        values: Ranks of numbers, or codes of categories in order of appearance.
+        numbers: The numbers themselves, or those codes again.
+    """
 
     values: Array
+    numbers: Array
     categorical: bool
 
 
@@ -130,11 +136,13 @@ def _read_column(series: pd.Series) -> Column | None:
     if len(distinct) + (present < len(codes)) < 2:
         return None
     if numbers is not None and len(distinct) > 2:
-        return Column(pd.Series(np.append(numbers, np.nan)[codes]).rank(pct=True).to_numpy(), False)
+        numbers = np.append(numbers, np.nan)[codes]
+        return Column(pd.Series(numbers).rank(pct=True).to_numpy(), numbers, categorical=False)
     if len(distinct) > max(FEW_LABELS, 0.9 * present):
         return None  # identifiers or free text
     # Two values are one split to any model, whether they are booleans, numbers or words.
-    return Column(np.where(codes < 0, np.nan, codes), categorical=len(distinct) > 2)
+    values = np.where(codes < 0, np.nan, codes)
+    return Column(values, values, categorical=len(distinct) > 2)
 
 
 def _most_varied(columns: Iterable[Column | None]) -> tuple[tuple[Column, ...], int]:

@@ -1,42 +1,32 @@
-"""The file that holds one run: gzipped JSON, described in docs/experience.md."""
+"""The file that holds one run: gzipped JSON, described in docs/storage.md."""
 
 from __future__ import annotations
 
 import gzip
-import hashlib
 import json
+import math
 import zlib
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ray_warmstart.records import Run
-from ray_warmstart.space.parameters import Array
+from ray_warmstart.space.columns import Column, column, is_absent
 
 FORMAT = 1
 SUFFIX = ".run.json.gz"
-DIGITS = 6
+ABSENT: dict[str, Any] = {}
+"""Stands for a key that a trial did not have, since null is a value. No value is an object."""
 
-
-def file_name(run: Run) -> str:
-    """Names are the user's text, so only their digest becomes a path."""
-    return hashlib.sha256(json.dumps([run.model, run.name]).encode()).hexdigest()[:16] + SUFFIX
+_DAMAGE = (OSError, EOFError, zlib.error, LookupError, TypeError, ValueError, AttributeError)
 
 
 def encode(run: Run) -> bytes:
-    document = {
-        "format": FORMAT,
-        "model": run.model,
-        "name": run.name,
-        "kind": run.kind,
-        "descriptions": run.descriptions,
-        "modes": run.modes,
-        "origins": run.origins,
-        "configs": _rounded(run.configs),
-        "scores": _rounded(run.scores),
+    document = vars(run) | {
+        "configs": {key: _cells(values, ABSENT) for key, values in run.configs.items()},
+        "scores": {metric: _cells(values, None) for metric, values in run.scores.items()},
     }
-    text = json.dumps(document, separators=(",", ":"), allow_nan=False)
+    text = json.dumps({"format": FORMAT, **document}, separators=(",", ":"), allow_nan=False)
     return gzip.compress(text.encode(), mtime=0)
 
 
@@ -44,36 +34,60 @@ def decode(data: bytes) -> Run:
     """Raises ValueError, saying why, for a file that is damaged or in a newer format."""
     try:
         document = json.loads(gzip.decompress(data))
-        if document["format"] == FORMAT:
-            return _run(document)
-    except (OSError, EOFError, zlib.error, LookupError, TypeError, ValueError, AttributeError) as e:
-        raise ValueError(f"it is damaged ({e!r})") from e
+        if document["format"] <= FORMAT:
+            return _checked(_run(document))
+    except (*_DAMAGE, OverflowError, RecursionError) as error:
+        raise ValueError(f"it is damaged ({error!r})") from error
     raise ValueError(f"it is in format {document['format']}, so upgrade ray_warmstart to read it")
 
 
+def _cells(values: Column, gap: Any) -> list[Any]:
+    def cell(value: Any) -> Any:
+        whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+        return gap if is_absent(value) else int(value) if whole else value
+
+    return [*map(cell, values.tolist())]
+
+
+def _column(cells: list[Any]) -> Column:
+    if dict in map(type, cells):
+        cells = [math.nan if cell == ABSENT else cell for cell in cells]
+    return column(cells)
+
+
 def _run(document: dict[str, Any]) -> Run:
-    run = Run(
-        model=document["model"],
-        name=document["name"],
-        kind=document["kind"],
+    return Run(
+        **{field: document[field] for field in ("id", "model", "name", "kind", "created")},
+        origins=tuple(document["origins"]),
+        trial_ids=tuple(document["trial_ids"]),
+        stopped=tuple(document["stopped"]),
         descriptions={
             encoder: {name: float(value) for name, value in numbers.items()}
             for encoder, numbers in document["descriptions"].items()
         },
-        configs={name: np.array(v, dtype=float) for name, v in document["configs"].items()},
-        scores={name: np.array(v, dtype=float) for name, v in document["scores"].items()},
+        configs={key: _column(cells) for key, cells in document["configs"].items()},
+        scores={name: np.array(cells, dtype=float) for name, cells in document["scores"].items()},
         modes=dict(document["modes"]),
-        origins=tuple(document["origins"]),
     )
+
+
+def _checked(run: Run) -> Run:
+    texts = [run.id, run.model, run.name or "", run.kind or "", run.created or ""]
+    if not all(isinstance(text, str) for text in (*texts, *run.origins, *run.trial_ids)):
+        raise ValueError("a name is not text")
+    if not (run.modes and run.modes.keys() <= run.scores.keys()):
+        raise ValueError("it has no scores for its metric")
+    if not set(run.modes.values()) <= {"min", "max"}:
+        raise ValueError("a mode is neither min nor max")
     columns = [*run.configs.values(), *run.scores.values()]
-    if not (
-        "explore" in run.origins and run.modes and run.modes.keys() <= run.scores.keys()
-    ) or any(
-        column.shape != (len(run.origins),) or not np.isfinite(column).all() for column in columns
+    if (
+        any(values.shape != (len(run),) for values in columns)
+        or not {len(run.origins), len(run.trial_ids)} <= {0, len(run)}
+        or not all(type(trial) is int and 0 <= trial < len(run) for trial in run.stopped)
     ):
         raise ValueError("its trials are incomplete")
+    summaries = [x for numbers in run.descriptions.values() for x in numbers.values()]
+    numeric = [values for values in columns if values.dtype != object]
+    if not np.isfinite(summaries).all() or np.isinf(numeric).any():
+        raise ValueError("a number is not finite")
     return run
-
-
-def _rounded(columns: Mapping[str, Array]) -> dict[str, list[float]]:
-    return {name: [float(f"{x:.{DIGITS}g}") for x in column] for name, column in columns.items()}

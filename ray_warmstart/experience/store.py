@@ -1,27 +1,43 @@
-"""A folder of past runs."""
+"""A store of past runs, and what users ask of it."""
 
 from __future__ import annotations
 
 import os
-import uuid
-import warnings
-from pathlib import Path
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-from ray_warmstart.experience import run_file
+import numpy as np
+import pandas as pd
+from pyarrow import fs
+
+from ray_warmstart.experience.duplicates import contains
+from ray_warmstart.experience.folder import BUILTIN, RunFolder, locate
+from ray_warmstart.experience.importers import read_results
+from ray_warmstart.experience.task import Task, check_task
+from ray_warmstart.experience.transfer.options import Options, warn_if_unknown
 from ray_warmstart.records import Run
+from ray_warmstart.space.user import UserSpace, read_space
 
-BUILTIN = Path(__file__).resolve().with_name("builtin")
+if TYPE_CHECKING:
+    from ray_warmstart.encoders.encoder import Encoder
+    from ray_warmstart.experience.explanation import Explanation
+    from ray_warmstart.experience.transfer.advice import Advice
+
+LISTED = ("id", "model", "task", "kind", "created", "metric", "mode", "trials", "failed", "best")
 
 
 class Experience:
-    """The runs in a local folder, such as the output of `build_experience`."""
+    """Past runs, a file for each. Any number of jobs may read and write at once.
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        if "://" in os.fspath(path):
-            raise ValueError(f"Experience must be a local folder, not the URI {path!r}.")
-        self.path = Path(path).expanduser().resolve()
-        if self.path.is_file():
-            raise ValueError(f"Experience must be a folder, but {self.path} is a file.")
+    Args:
+        path: A local folder or a `pyarrow.fs` URI. It is created with the first run.
+        filesystem: The file system that `path` lies in, like Tune's `storage_filesystem`.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], *, filesystem: fs.FileSystem | None = None
+    ) -> None:
+        self.folder = RunFolder(*locate(path, filesystem))
 
     @classmethod
     def builtin(cls) -> Experience:
@@ -29,23 +45,125 @@ class Experience:
         return cls(BUILTIN)
 
     def __repr__(self) -> str:
-        return f"Experience({str(self.path)!r})"
+        return f"Experience({self.folder.root!r})"  # not the URI, which may hold a password
 
     def runs(self) -> list[Run]:
-        """Every run. A file that cannot be read is named in a warning and left as it is."""
-        runs = []
-        for path in sorted(self.path.glob(f"*{run_file.SUFFIX}")):
-            try:
-                runs.append(run_file.decode(path.read_bytes()))
-            except ValueError as error:
-                warnings.warn(f"Skipping {path}: {error}.", stacklevel=2)
-        return runs
+        """Every run, oldest first. A file that cannot be read is named in a warning."""
+        fullest = {run.id: run for run in sorted(self.folder.files().values(), key=len)}
+        return sorted(fullest.values(), key=lambda run: (run.created or "", run.id))
 
-    def write(self, run: Run) -> None:
-        """Store `run` atomically, in place of any run with the same model and name."""
-        if self.path == BUILTIN:
-            raise PermissionError("The built-in experience is read-only.")
-        self.path.mkdir(parents=True, exist_ok=True)
-        draft = self.path / f"{uuid.uuid4().hex}.part"
-        draft.write_bytes(run_file.encode(run))
-        draft.replace(self.path / run_file.file_name(run))
+    def to_dataframe(self) -> pd.DataFrame:
+        """A row for each run, oldest first."""
+        frame = pd.DataFrame(map(_summary, self.runs()), columns=LISTED)
+        return frame.assign(created=pd.to_datetime(frame["created"], utc=True, errors="coerce"))
+
+    def remove(self, *ids: str) -> None:
+        """Delete the runs with these ids. If one is unknown, none is deleted."""
+        files = self.folder.files()
+        stored = [run.id for run in files.values()]
+        if unknown := [
+            run_id for run_id in ids if not isinstance(run_id, str) or run_id not in stored
+        ]:
+            raise KeyError(f"There is no run with the id {unknown[0]!r}. See `to_dataframe()`.")
+        for path, run in files.items():
+            if run.id in ids:
+                self.folder.delete(path)
+
+    def add(
+        self,
+        results: Any,
+        *,
+        task: Task,
+        space: UserSpace | None = None,
+        metric: str | None = None,
+        mode: str | None = None,
+    ) -> str:
+        """Import an experiment, and return the id of the run that holds it.
+
+        One that is already stored adds nothing, and one that has grown replaces its old self.
+
+        Args:
+            results: A `ResultGrid`, a Tune experiment folder, an Optuna study or a DataFrame.
+            task: What was tuned.
+            space: What was searched. It picks the parameters among a plain DataFrame's columns.
+            metric: Needed unless the results name just one.
+            mode: "min" or "max". Needed unless the results say.
+        """
+        searched = None if space is None else read_space(space)
+        run = read_results(results).run(check_task(task), searched, metric, mode)
+        if not np.isfinite(run.losses()).any():
+            raise ValueError(f"No trial finished with a number for {run.metric!r}.")
+        if not run.configs:
+            raise ValueError("The results have no parameters.")
+        for old in self.folder.files((task.model, task.name)).values():
+            if contains(old, run) and old.modes[old.metric] == run.modes[run.metric]:
+                return old.id
+            if contains(run, old) and not old.origins:
+                descriptions = {**old.descriptions, **run.descriptions}
+                run = replace(run, id=old.id, created=old.created, descriptions=descriptions)
+                break
+        self.folder.read(run.model, run.name, run.id)  # raises rather than replace a damaged file
+        self.folder.write(run)
+        return run.id
+
+    def suggest(
+        self,
+        task: Task,
+        space: UserSpace,
+        n: int,
+        *,
+        metric: str | None = None,
+        encoder: str | Encoder | None = None,
+        strategy: str = "portfolio",
+        seed: int = 0,
+    ) -> list[dict[str, Any]]:
+        """`n` different configurations, each the best complement to those before it.
+
+        There are fewer only if the space has no more. The options are those of `WarmStartSearch`.
+        """
+        advice = self._advice(task, space, metric, encoder, strategy)
+        return [advice.space.config(row) for row in advice.suggest(n, seed)]
+
+    def explain(
+        self,
+        task: Task,
+        space: UserSpace,
+        n: int = 5,
+        *,
+        metric: str | None = None,
+        encoder: str | Encoder | None = None,
+        strategy: str = "portfolio",
+        seed: int = 0,
+    ) -> Explanation:
+        """Which runs count and why, what `suggest` makes of them, and what did not fit."""
+        from ray_warmstart.experience.explanation import explain
+
+        advice = self._advice(task, space, metric, encoder, strategy)
+        return explain(advice, advice.suggest(n, seed))
+
+    def own_runs(self) -> list[Run]:
+        """The runs that this store adds to the built-in ones."""
+        return [] if self.folder.is_builtin else self.runs()
+
+    def _advice(
+        self,
+        task: Task,
+        space: UserSpace,
+        metric: str | None,
+        encoder: str | Encoder | None,
+        strategy: str,
+    ) -> Advice:
+        from ray_warmstart.experience.transfer.advice import Advice
+
+        model, options, runs = check_task(task).model, Options(encoder, strategy), self.own_runs()
+        warn_if_unknown(model, {run.model for run in runs})
+        own = [run for run in runs if run.model == model]
+        return Advice(task, read_space(space), own, metric, options)
+
+
+def _summary(run: Run) -> tuple[Any, ...]:
+    losses, scores = run.losses(), run.scores[run.metric]
+    failed = int(np.isnan(losses).sum())
+    best = scores[np.nanargmin(losses)] if failed < len(run) else np.nan
+    objective = run.metric, run.modes[run.metric]
+    return run.id, run.model, run.name, run.kind, run.created, *objective, len(run), failed, best

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ray_warmstart.encoders.encoder import Encoder
     from ray_warmstart.encoders.sample import Kind
-
-DEFAULT_ENCODER = "probes"
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Task:
 
     Attributes:
         model: Runs transfer between tasks with the same model name.
-        name: A label for people.
+        name: Any text. Runs with the same name are runs of the same task.
         kind: "classification" or "regression", if there is a table.
         descriptions: Summary numbers by the encoder that made them. They hold no rows, column
             names or labels.
@@ -36,10 +35,19 @@ class Task:
     def __post_init__(self) -> None:
         if not isinstance(self.model, str) or not self.model:
             raise TypeError(f"model must be a name, such as 'lightgbm', not {self.model!r}.")
+        if not isinstance(self.name, str | None):
+            raise TypeError(f"name must be text or None, not {self.name!r}.")
 
     @classmethod
     def from_data(
-        cls, X: Any, y: Any, *, model: str, name: str | None = None, kind: Kind | None = None
+        cls,
+        X: Any,
+        y: Any,
+        *,
+        model: str,
+        name: str | None = None,
+        kind: Kind | None = None,
+        encoders: Iterable[Encoder] = (),
     ) -> Task:
         """Describe a dataset from a sample of it.
 
@@ -47,16 +55,36 @@ class Task:
             X: A NumPy array, SciPy sparse matrix, or pandas, Polars or Arrow table.
             y: One target for each row, matched by position. Rows without one are left out.
             model: The name of the model to tune, such as "lightgbm".
-            name: A label for people.
+            name: Any text. Runs with the same name are runs of the same task.
             kind: "classification" or "regression". By default, numbers are classes if they
                 are whole, recur, and are at most 20 in all or look like codes.
+            encoders: Encoders of your own, to describe it beside the shipped ones.
 
         Raises:
             ValueError: If the lengths differ, there are no rows, or `y` has only one value.
         """
-        from ray_warmstart.encoders.probes import describe
+        from ray_warmstart.encoders.catalogue import describe
         from ray_warmstart.encoders.sample import draw_sample
 
         sample = draw_sample(X, y, kind)
         kind = "classification" if len(sample.class_sizes) else "regression"
-        return cls(model, name, kind, {DEFAULT_ENCODER: describe(sample)})
+        return cls(model, name, kind, describe(sample, encoders))
+
+    @classmethod
+    def from_openml(cls, dataset_id: int, *, model: str, encoders: Iterable[Encoder] = ()) -> Task:
+        """Describe an OpenML dataset with its default target. Needs the `openml` extra.
+
+        Raises:
+            ValueError: If the id is unknown, or the dataset has no single default target.
+            ConnectionError: If the server cannot be reached.
+        """
+        from ray_warmstart.experience.openml import fetch_dataset
+
+        data = fetch_dataset(dataset_id)
+        return cls.from_data(data.X, data.y, model=model, name=data.name, encoders=encoders)
+
+
+def check_task(task: Task) -> Task:
+    if not isinstance(task, Task):
+        raise TypeError("task must be a Task, such as Task.from_data(X, y, model='lightgbm').")
+    return task

@@ -18,12 +18,16 @@ from ray.tune.utils import flatten_dict
 from threadpoolctl import threadpool_limits
 
 from ray_warmstart.algorithms.optimizer import Candidates, Optimizer
+from ray_warmstart.experience.importers import read_results
+from ray_warmstart.experience.results import STEPS, as_float
 from ray_warmstart.records import History
-from ray_warmstart.search.spaces import UserSpace, combine, read_space
+from ray_warmstart.search.continuing import known_trials
+from ray_warmstart.search.spaces import combine
 from ray_warmstart.search.trials import Trial, Trials
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array, is_copy
 from ray_warmstart.space.template import has_placeholders
+from ray_warmstart.space.user import UserSpace, read_space
 
 Config = Mapping[str, Any]
 
@@ -45,6 +49,7 @@ class OptimizerSearch(Searcher, ABC):
         points_to_evaluate: Sequence[Config] | None = None,
         *,
         seed: int | None = None,
+        continue_from: Any = None,
     ) -> None:
         if not isinstance(metric, str | None):
             raise TypeError(f"metric must be the name of one metric, not {metric!r}.")
@@ -64,6 +69,7 @@ class OptimizerSearch(Searcher, ABC):
         # These two wait for the space, which `param_space` may supply later.
         self._early_points = points
         self._early_results: list[tuple[Config, float]] = []
+        self._earlier = None if continue_from is None else read_results(continue_from).settled()
         self._own_space = None if space is None or space == {} else read_space(space)
         if self._own_space is not None:
             self._adopt(self._own_space)
@@ -96,6 +102,9 @@ class OptimizerSearch(Searcher, ABC):
                 "`TuneConfig` only if `param_space` is not empty, and it has no metric of its own."
             )
         self._metric = self._metric or DEFAULT_METRIC
+        if self._earlier is not None:
+            self._trials.all += known_trials(self._earlier, self._space, self._metric, self._mode)
+            self._earlier = None
         self._optimizer = self._optimizer or self._make_optimizer(self._space)
         history = self._trials.history(self._mode, len(self._space))
         rng = np.random.default_rng([self._seed, len(history)])
@@ -115,7 +124,7 @@ class OptimizerSearch(Searcher, ABC):
         """Keep the latest value: a trial that is stopped while paused completes without one."""
         trial = self._trials.by_id.get(trial_id)
         if trial is not None and (value := flatten_dict(result).get(self._metric)) is not None:
-            trial.value = _number(value)
+            trial.value, trial.steps = as_float(value), as_float(result.get(STEPS))
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
@@ -129,7 +138,7 @@ class OptimizerSearch(Searcher, ABC):
         if error and not (len(flat) == 1 and type(flat.get(self._metric)) is np.float64):
             trial.value = math.nan
         elif self._metric in flat:
-            trial.value = _number(flat[self._metric])
+            trial.value, trial.steps = as_float(flat[self._metric]), as_float(flat.get(STEPS))
         elif flat and math.isnan(trial.value):
             warnings.warn(
                 f"A trial did not report {self._metric!r}, so it counts as failed.", stacklevel=2
@@ -152,7 +161,7 @@ class OptimizerSearch(Searcher, ABC):
         """Add several configurations and their values. If one is invalid, none is added."""
         if len(parameters) != len(values):
             raise ValueError(f"Got {len(parameters)} configurations but {len(values)} values.")
-        results = list(zip(parameters, map(_number, values), strict=True))
+        results = list(zip(parameters, map(as_float, values), strict=True))
         if self._space is None:
             self._early_results += results
         else:
@@ -214,10 +223,3 @@ def _point(space: Space, point: Config) -> Array:
     if not len(Candidates(space, nothing, np.random.default_rng(0), fixed).random()):
         raise ValueError(f"The point {point!r} is forbidden, or sets an inactive parameter.")
     return fixed
-
-
-def _number(value: Any) -> float:
-    try:
-        return float(np.squeeze(value))
-    except (TypeError, ValueError):
-        return math.nan

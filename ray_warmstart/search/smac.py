@@ -16,6 +16,8 @@ class SMACSearch(OptimizerSearch):
         mode: "min" or "max". By default, that of `TuneConfig`.
         points_to_evaluate: Configurations to try first. The searcher fills in what they omit.
         seed: Given the same seed and results, the suggestions are the same.
+        continue_from: An earlier experiment on the same problem, in any form that
+            `Experience.add` takes. Its results count as known, and are not run again.
     """
 
     def _make_optimizer(self, space: Space) -> Optimizer:

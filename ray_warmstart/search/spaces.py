@@ -4,31 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Choice, Parameter, same
 from ray_warmstart.space.template import Path, has_placeholders, has_slots, spell
 from ray_warmstart.space.tune import from_tune
-
-if TYPE_CHECKING:
-    from ConfigSpace import ConfigurationSpace
-
-UserSpace: TypeAlias = "dict[str, Any] | ConfigurationSpace"
-
-
-def read_space(space: UserSpace) -> Space:
-    if isinstance(space, dict):
-        return from_tune(space)
-    from ConfigSpace import ConfigurationSpace
-
-    from ray_warmstart.space.configspace import from_configspace
-
-    if not isinstance(space, ConfigurationSpace):
-        raise TypeError(
-            f"space must be a Tune dict or a ConfigurationSpace, not a {type(space).__name__}."
-        )
-    return from_configspace(space)
 
 
 def combine(own: Space | None, current: Space | None, param_space: Mapping[str, Any]) -> Space:

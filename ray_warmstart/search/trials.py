@@ -16,6 +16,7 @@ class Trial:
     row: Array
     value: float = math.nan
     finished: bool = False
+    steps: float = math.nan
 
 
 @dataclass

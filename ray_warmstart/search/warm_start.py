@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
+from typing import Any
 
 from ray_warmstart.algorithms.optimizer import Optimizer
-from ray_warmstart.experience.families import FAMILIES
+from ray_warmstart.encoders.encoder import Encoder
+from ray_warmstart.experience.recorder import Recorder
+from ray_warmstart.experience.results import STEPS, Outcome
 from ray_warmstart.experience.store import Experience
-from ray_warmstart.experience.task import DEFAULT_ENCODER, Task
+from ray_warmstart.experience.task import Task, check_task
+from ray_warmstart.experience.transfer.options import Options, warn_if_unknown
 from ray_warmstart.search.adapter import Config, OptimizerSearch
-from ray_warmstart.search.spaces import UserSpace
+from ray_warmstart.space.columns import flatten
 from ray_warmstart.space.core import Space
+from ray_warmstart.space.user import UserSpace
 
 
 class WarmStartSearch(OptimizerSearch):
@@ -21,9 +25,13 @@ class WarmStartSearch(OptimizerSearch):
 
     Args:
         task: The model and dataset, usually from `Task.from_data`.
-        experience: Runs to draw on beside the built-in ones.
+        experience: Runs to draw on beside the built-in ones. The search records its own there.
         optimizer: What takes over from the portfolio: "smac".
-        encoder: Which description of the dataset decides similarity: "probes", the default.
+        encoder: What decides which datasets are similar: "preferences" (the default),
+            "dataset2vec", "metric", "reconstruction", "probes", "statistics", "none", or an
+            `Encoder` of your own.
+        strategy: "portfolio" picks complementary configurations and learns from each result.
+            "nearest" is the published warm start: the winners of the five nearest datasets.
     """
 
     def __init__(
@@ -36,49 +44,60 @@ class WarmStartSearch(OptimizerSearch):
         task: Task,
         experience: Experience | None = None,
         optimizer: str = "smac",
-        encoder: str | None = None,
+        encoder: str | Encoder | None = None,
+        strategy: str = "portfolio",
         seed: int | None = None,
+        continue_from: Any = None,
     ) -> None:
-        if not isinstance(task, Task):
-            raise TypeError("task must be a Task, such as Task.from_data(X, y, model='lightgbm').")
         if not isinstance(experience, Experience | None):
             raise TypeError(
                 f"experience must be an Experience, such as Experience({experience!r})."
             )
         if optimizer != "smac":
             raise ValueError(f"optimizer must be 'smac', not {optimizer!r}.")
-        if encoder not in (None, DEFAULT_ENCODER):
-            raise ValueError(f"encoder must be {DEFAULT_ENCODER!r} or None, not {encoder!r}.")
-        super().__init__(space, metric, mode, points_to_evaluate, seed=seed)
-        self._task, self._experience = task, experience
-        self._encoder = encoder or DEFAULT_ENCODER
-        if task.model not in FAMILIES:
-            warnings.warn(
-                f"There is no experience of the model {task.model!r}, so the search starts cold. "
-                f"The known models are: {', '.join(FAMILIES)}.",
-                stacklevel=2,
-            )
+        self._task, self._options = check_task(task), Options(encoder, strategy)
+        super().__init__(
+            space, metric, mode, points_to_evaluate, seed=seed, continue_from=continue_from
+        )
+        self._experience = (
+            None if experience is None or experience.folder.is_builtin else experience
+        )
+        self._recorder: Recorder | None = None
+        stored = self._experience.runs() if self._experience else ()
+        warn_if_unknown(task.model, {run.model for run in stored})
+
+    def set_search_properties(
+        self, metric: str | None, mode: str | None, config: dict[str, Any], **spec: Any
+    ) -> bool:
+        self._begin_run()
+        return super().set_search_properties(metric, mode, config, **spec)
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
+        super().on_trial_complete(trial_id, result, error)
+        space, metric = self._space, self._metric
+        if self._recorder is None or space is None or not (metric and self._mode):
+            return
+        outcomes = [
+            Outcome(str(name), flatten(space.config(t.row)), {metric: t.value, STEPS: t.steps})
+            for name, t in self._trials.by_id.items()
+            if t.finished
+        ]
+        if outcomes:
+            self._recorder.write(outcomes, space, metric, self._mode)
+
+    def _begin_run(self) -> None:
+        """Not in the constructor, since each copy of an unused searcher is a run of its own."""
+        if self._experience is not None and self._recorder is None:
+            self._recorder = Recorder(self._experience.folder, self._task)
 
     def _make_optimizer(self, space: Space) -> Optimizer:
-        from ray_warmstart.algorithms.smac import SMACOptimizer
-        from ray_warmstart.algorithms.warm_start import WarmStartOptimizer
-        from ray_warmstart.experience.recall import recall
+        from ray_warmstart.experience.transfer.advice import Advice
 
-        if self._task.model not in FAMILIES:
-            return SMACOptimizer(self._seed)
-        knowledge = recall(self._task, self._metric, self._experience)
-        projection = knowledge.projection(space)
-        if projection.unreadable:
-            warnings.warn(
-                f"Tune hides the choices of {', '.join(projection.unreadable)} from searchers, so "
-                "experience cannot guide them. For NumPy numbers, use `tune.choice(x.tolist())`.",
-                stacklevel=2,
-            )
-        if not projection.shared:
-            warnings.warn(
-                f"The space has none of the parameters that {self._task.model!r} experience covers "
-                f"({', '.join(FAMILIES[self._task.model].defaults)}), so the search starts cold.",
-                stacklevel=2,
-            )
-            return SMACOptimizer(self._seed)
-        return WarmStartOptimizer(knowledge.prior(self._task, space, self._encoder), self._seed)
+        self._begin_run()
+        own = []
+        if self._experience is not None and self._recorder is not None:
+            others = (run for run in self._experience.runs() if run.id != self._recorder.run_id)
+            own = [run for run in others if run.model == self._task.model]
+        return Advice(self._task, space, own, self._metric, self._options).optimizer(self._seed)

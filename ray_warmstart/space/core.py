@@ -54,7 +54,7 @@ class Space:
         """The row of a whole configuration. Unknown keys and inactive values are ignored."""
         row = self.partial_row(config, strict=False)[None]
         for column, parameter in enumerate(self.parameters):
-            if not self._active(column, row)[0]:
+            if not self.active(column, row)[0]:
                 row[0, column] = np.nan
             elif parameter.size == 1:
                 row[0, column] = parameter.codes()[0]
@@ -68,7 +68,7 @@ class Space:
         for column, parameter in enumerate(self.parameters):
             gaps = np.isnan(rows[:, column])
             rows[gaps, column] = parameter.from_unit(rng.random(gaps.sum()))
-            rows[~self._active(column, rows), column] = np.nan
+            rows[~self.active(column, rows), column] = np.nan
         return self._allowed(rows)
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
@@ -103,7 +103,7 @@ class Space:
         """Every allowed row, if there are at most `limit`; otherwise some of them."""
         rows = np.full((1, len(self)), np.nan)
         for column, parameter in enumerate(self.parameters):
-            active = self._active(column, rows)
+            active = self.active(column, rows)
             room = limit // max(1, int(active.sum()))
             if parameter.size <= room:
                 codes = parameter.codes()
@@ -126,7 +126,8 @@ class Space:
                 )
         return np.hstack(columns)
 
-    def _active(self, column: int, rows: Array) -> Mask:
+    def active(self, column: int, rows: Array) -> Mask:
+        """The rows in which a parameter applies, given the columns before it."""
         condition = self.conditions.get(column)
         return np.ones(len(rows), dtype=bool) if condition is None else condition(rows)
 

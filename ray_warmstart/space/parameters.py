@@ -76,6 +76,14 @@ class Numeric:
         scaled = np.log(np.maximum(codes, self.low)) if self.log else codes
         return np.interp(scaled, knots, np.linspace(0, 1, len(knots)))
 
+    def beyond(self, numbers: Array) -> Array:
+        """How far numbers lie below (negative) or above the range, in units of the range."""
+        numbers = np.nan_to_num(numbers, nan=self.low)
+        low, high = self.low, self.high
+        if self.log:
+            numbers, low, high = np.log(np.maximum(numbers, low / 1e3)), np.log(low), np.log(high)
+        return np.clip((numbers - numbers.clip(low, high)) / (high - low or np.inf), -10, 10)
+
     def nearest(self, numbers: Array) -> Array:
         """The nearest legal values."""
         if self.step is not None:
@@ -151,6 +159,13 @@ Parameter = Numeric | Choice
 
 def is_unordered(parameter: Parameter) -> bool:
     return isinstance(parameter, Choice) and not parameter.ordered
+
+
+def middle(parameter: Parameter) -> float:
+    """The code at mid-range, or NaN if the values have no order."""
+    if is_unordered(parameter):
+        return np.nan
+    return float(parameter.from_unit(np.array([0.5]))[0])
 
 
 def same(a: Any, b: Any) -> bool:

@@ -16,9 +16,9 @@ from ray_warmstart.experience.builder import steps
 from ray_warmstart.experience.builder.journal import Journal
 from ray_warmstart.experience.builder.ledger import Ledger
 from ray_warmstart.experience.builder.tables import SUFFIXES, Limits, read_table
-from ray_warmstart.experience.families import family
+from ray_warmstart.experience.families import FAMILIES
 from ray_warmstart.experience.store import Experience
-from ray_warmstart.experience.transfer import Knowledge
+from ray_warmstart.experience.transfer.knowledge import Knowledge
 from ray_warmstart.records import Run
 from ray_warmstart.space.tune import from_tune
 
@@ -64,8 +64,10 @@ def build_experience(
         budget: How many fits each table gets.
         limits: The size that larger tables are subsampled to.
     """
-    budget, limits, kind = budget or Budget(), limits or Limits(), family(model)
-    paths, folder = _find(tables), Path(work).resolve() / model
+    if model not in FAMILIES:
+        raise ValueError(f"model must be one of {', '.join(FAMILIES)}, not {model!r}.")
+    budget, limits, kind = budget or Budget(), limits or Limits(), FAMILIES[model]
+    experience, paths, folder = Experience(output), _find(tables), Path(work).resolve()
     for path in paths:
         _check_unchanged(path, folder, {"target": target, **asdict(limits)})
     space = from_tune(kind.space())
@@ -80,15 +82,15 @@ def build_experience(
     runs = everywhere("Exploring", steps.explore, space, budget.explore)
     for fits in (budget.tune // 2, budget.tune):  # the second half learns from all the first halves
         runs = everywhere("Tuning", steps.tune, space, fits, Knowledge(runs, kind, None))
-    pool = Journal(folder / "candidates.json")
+    pool = Journal(folder / model / "candidates.json")
     if len(pool.entries) < budget.candidates:
         for row in Knowledge(runs, kind, None).portfolio(space, budget.candidates):
-            if len(pool.entries) < budget.candidates and space.config(row) not in pool.entries:
-                pool.append(space.config(row))
+            config = space.config(row)
+            if len(pool.entries) < budget.candidates and not pool.holds(config):
+                pool.append(config)
     runs = everywhere("Scoring candidates", steps.cross_score, pool.entries[: budget.candidates])
-    experience = Experience(output)
     for run in runs:
-        experience.write(run)
+        experience.folder.write(run)
     return experience
 
 

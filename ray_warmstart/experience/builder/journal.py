@@ -14,6 +14,9 @@ class Journal:
         self._path = path
         self.entries: list[Any] = json.loads(path.read_bytes()) if path.exists() else []
 
+    def holds(self, entry: Any) -> bool:
+        return json.dumps(entry) in map(json.dumps, self.entries)
+
     def append(self, entry: Any) -> None:
         self.entries.append(entry)
         self._path.parent.mkdir(parents=True, exist_ok=True)

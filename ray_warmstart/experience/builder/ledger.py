@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-import pkgutil
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from ray_warmstart.experience.builder.journal import Journal
 from ray_warmstart.experience.builder.scoring import MODES
-from ray_warmstart.experience.builder.tables import Split, Table
-from ray_warmstart.experience.families import family
+from ray_warmstart.experience.builder.tables import Table
+from ray_warmstart.experience.builder.trainers import trainer
+from ray_warmstart.experience.builder.trainers.base import Result
+from ray_warmstart.experience.folder import digest
 from ray_warmstart.experience.task import Task
 from ray_warmstart.records import Run
+from ray_warmstart.space.columns import by_key
 
-Result = tuple[dict[str, Any], dict[str, float]]
-"""A configuration and its metrics."""
-
-
-class Trainer(Protocol):
-    def evaluate(self, config: Mapping[str, Any], split: Split) -> list[Result]:
-        """Train and score `config`, last in the list, with any others that come for free."""
+CONFIG_DIGITS = 3
+SCORE_DIGITS = 6
+"""Digits beyond these are noise, and would double the size of the runs' files."""
 
 
 class Ledger:
@@ -33,15 +31,15 @@ class Ledger:
         self.table = table
         self.metric = "log_loss" if table.classes else "rmse"
         self._model = model
-        self._trainer: Trainer = pkgutil.resolve_name(family(model).trainer)(table)
+        self._trainer = trainer(model, table)
         self._splits = table.splits()
-        self._fits = Journal(work / "fits" / f"{table.name}.json")
+        self._fits = Journal(work / model / "fits" / f"{table.name}.json")
         self._task = Journal(work / "tasks" / f"{table.name}.json")
 
     def task(self) -> Task:
         if not self._task.entries:
             self._task.append(asdict(self.table.describe(self._model)))
-        return Task(**self._task.entries[0])
+        return Task(**self._task.entries[0] | {"model": self._model})
 
     def count(self, step: str) -> int:
         return sum(entry["step"] == step for entry in self._fits.entries)
@@ -51,6 +49,8 @@ class Ledger:
         return [(config, scores) for entry in entries for config, scores in entry["results"]]
 
     def evaluate(self, config: Mapping[str, Any], step: str) -> None:
+        config = {k: _round(v, CONFIG_DIGITS) if type(v) is float else v for k, v in config.items()}
+        config = {k: tuple(v) if type(v) is list else v for k, v in config.items()}  # from JSON
         folds = [self._trainer.evaluate(config, split) for split in self._splits]
         results = [
             (stage, {name: float(np.mean([fold[i][1][name] for fold in folds])) for name in scores})
@@ -64,12 +64,17 @@ class Ledger:
         origins, configs, scores = zip(*trials, strict=True)
         task = self.task()
         return Run(
+            id=digest(self._model, self.table.name),
             model=self._model,
             name=self.table.name,
             kind=task.kind,
             descriptions=task.descriptions,
-            configs={k: np.array([c[k] for c in configs], dtype=float) for k in configs[0]},
-            scores={k: np.array([s[k] for s in scores]) for k in scores[0]},
+            configs=by_key(configs),
+            scores={k: np.array([_round(s[k], SCORE_DIGITS) for s in scores]) for k in scores[0]},
             modes={name: mode for name, mode in MODES.items() if name in scores[0]},
             origins=origins,
         )
+
+
+def _round(number: float, digits: int) -> float:
+    return float(f"{number:.{digits}g}")

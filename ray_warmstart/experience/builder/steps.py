@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from ray_warmstart.algorithms.optimizer import Candidates
-from ray_warmstart.algorithms.portfolio import Posterior
+from ray_warmstart.algorithms.portfolio import Posterior, Prior
+from ray_warmstart.encoders.catalogue import embedding
 from ray_warmstart.experience.builder.ledger import Ledger
-from ray_warmstart.experience.task import DEFAULT_ENCODER
-from ray_warmstart.experience.transfer import Knowledge
+from ray_warmstart.experience.transfer.knowledge import Knowledge
+from ray_warmstart.experience.transfer.relevance import builtin_weights
 from ray_warmstart.records import History, Observation
 from ray_warmstart.space.core import Space
+from ray_warmstart.space.mapping import Projection
 
 
 def explore(ledger: Ledger, space: Space, fits: int) -> None:
@@ -27,7 +29,9 @@ def tune(ledger: Ledger, space: Space, fits: int, knowledge: Knowledge) -> None:
     """Tune the table, starting from what all the tables have shown so far."""
     if ledger.count("tune") >= fits:
         return
-    prior = knowledge.prior(ledger.task(), space, DEFAULT_ENCODER)
+    evidence = knowledge.evidence(Projection(space, knowledge.family.vocabulary))
+    weights = builtin_weights(ledger.task(), evidence, embedding("probes"))
+    prior = Prior(evidence.predict, weights, evidence.winners)
     for fit in range(ledger.count("tune"), fits):
         results = [Observation(space.row(c), s[ledger.metric]) for c, s in ledger.results("tune")]
         history = History.of(results, [], len(space))

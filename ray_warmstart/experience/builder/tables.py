@@ -52,6 +52,19 @@ class Table:
         """How many numbers a model predicts for each row."""
         return self.classes if self.classes > 2 else 1
 
+    @property
+    def categorical(self) -> NDArray[np.bool_]:
+        return np.array([dtype == "category" for dtype in self.X.dtypes])
+
+    def codes(self) -> NDArray[np.float64]:
+        """The features as numbers, with categories numbered and NaN for gaps and infinities."""
+        columns = [
+            column.cat.codes.where(column.notna()) if column.dtype == "category" else column
+            for _, column in self.X.items()
+        ]
+        X = np.column_stack([column.to_numpy(dtype=float, na_value=np.nan) for column in columns])
+        return np.where(np.isfinite(X), X, np.nan)
+
     def describe(self, model: str) -> Task:
         kind: Kind = "classification" if self.classes else "regression"
         return Task.from_data(self.X, self.y, model=model, name=self.name, kind=kind)

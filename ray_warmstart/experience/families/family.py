@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from ray_warmstart.space.columns import Columns
 from ray_warmstart.space.parameters import Array
+from ray_warmstart.space.sources import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -15,19 +19,35 @@ class Family:
 
     Attributes:
         space: Makes the Tune space that the built-in experience covers.
-        defaults: What the library uses for each parameter that a user leaves out.
-        untuned: The defaults of parameters that `space` leaves alone but users may tune.
-        aliases: Other spellings of all those parameters.
-        hint: A pattern for the keys that users group these parameters under.
+        vocabulary: The names and defaults of its parameters.
         coordinates: Places configurations, given as a column per parameter, so that those
             about one unit apart behave differently. It must accept values outside `space`.
-        trainer: The class that the builder trains with, as "module:name".
+            Its divisors are Gaussian-process length scales, fitted to the built-in runs.
     """
 
     space: Callable[[], dict[str, Any]]
-    defaults: Mapping[str, float]
-    untuned: Mapping[str, Any]
-    aliases: Mapping[str, str]
-    hint: str
-    coordinates: Callable[[Mapping[str, Array]], Array]
-    trainer: str
+    vocabulary: Vocabulary
+    coordinates: Callable[[Columns], Array]
+
+
+def log(values: Array, shift: float = 0) -> Array:
+    return np.log(np.maximum(values + shift, 1e-6))
+
+
+def shrinkage(rate: Array, rounds: Array, most_rounds: int) -> tuple[Array, Array]:
+    """A booster's log total shrinkage, which matters most, and its log step.
+
+    Past `most_rounds`, smaller steps change little, so they count as fewer, larger ones.
+    """
+    return log(rate * rounds), log(rate * rounds / np.clip(rounds, 1, most_rounds))
+
+
+def tree_depth(leaves: Array, max_depth: Array) -> Array:
+    """The depth of a balanced tree under both limits. A limit that is not positive is none."""
+    depth = np.where(leaves > 0, np.log2(np.maximum(leaves, 2)), np.inf)
+    return np.minimum(depth, np.where(max_depth > 0, max_depth, 64))
+
+
+def spellings(**aliases: str) -> dict[str, str]:
+    """From each name's space-separated aliases to a lookup of names by alias."""
+    return {alias: name for name, others in aliases.items() for alias in others.split()}

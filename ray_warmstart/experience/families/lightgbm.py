@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from ray import tune
 
-from ray_warmstart.experience.families.family import Family
+from ray_warmstart.experience.families.family import Family, log, shrinkage, spellings, tree_depth
+from ray_warmstart.space.columns import Columns
 from ray_warmstart.space.parameters import Array
+from ray_warmstart.space.sources import Vocabulary
 
 MOST_ROUNDS = 500
 
@@ -31,22 +32,13 @@ def space() -> dict[str, Any]:
     }
 
 
-def coordinates(config: Mapping[str, Array]) -> Array:
-    """The divisors are Gaussian-process length scales, fitted to the built-in runs."""
-
-    def log(values: Array, shift: float = 0) -> Array:
-        return np.log(np.maximum(values + shift, 1e-6))
-
-    # Total shrinkage matters most. Past MOST_ROUNDS, smaller steps change little else.
-    shrinkage = config["learning_rate"] * config["n_estimators"]
-    rate = shrinkage / np.clip(config["n_estimators"], 1, MOST_ROUNDS)
-    depth = np.log2(np.maximum(config["num_leaves"], 2))
-    depth = np.where(config["max_depth"] > 0, np.minimum(depth, config["max_depth"]), depth)
+def coordinates(config: Columns) -> Array:
+    total, step = shrinkage(config["learning_rate"], config["n_estimators"], MOST_ROUNDS)
     return np.column_stack(
         [
-            log(shrinkage) / 2.7,
-            log(rate) / 5.0,
-            log(depth) / 2.2,
+            total / 2.7,
+            step / 5.0,
+            log(tree_depth(np.maximum(config["num_leaves"], 2), config["max_depth"])) / 2.2,
             log(config["min_child_samples"], 5) / 3.1,
             log(config["min_child_weight"], 0.3) / 12,
             log(config["colsample_bytree"]) / 2.3,
@@ -82,8 +74,7 @@ _ALIASES = {
     "linear_tree": "linear_trees",
 }
 
-LIGHTGBM = Family(
-    space=space,
+_VOCABULARY = Vocabulary(
     defaults={
         "n_estimators": 100,
         "learning_rate": 0.1,
@@ -116,8 +107,8 @@ LIGHTGBM = Family(
         "max_cat_threshold": 32,
         "min_data_per_group": 100,
     },
-    aliases={alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()},
+    aliases=spellings(**_ALIASES),
     hint="lgbm?|lightgbm",
-    coordinates=coordinates,
-    trainer="ray_warmstart.experience.builder.lightgbm:LightGBMTrainer",
 )
+
+LIGHTGBM = Family(space, _VOCABULARY, coordinates)

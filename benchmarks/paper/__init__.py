@@ -1,0 +1,1 @@
+"""Reproducing "Are encoders able to learn landmarkers for warm-starting of HPO?" on XGBoost."""

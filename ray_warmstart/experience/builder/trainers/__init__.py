@@ -1,0 +1,22 @@
+"""Training each model family, for the builder and the benchmarks."""
+
+from __future__ import annotations
+
+import pkgutil
+
+from ray_warmstart.experience.builder.tables import Table
+from ray_warmstart.experience.builder.trainers.base import Trainer
+
+_TRAINERS = {
+    "lightgbm": "lightgbm:LightGBMTrainer",
+    "xgboost": "xgboost:XGBoostTrainer",
+    "random_forest": "scikit_learn:ForestTrainer",
+    "hist_gradient_boosting": "scikit_learn:BoostingTrainer",
+    "svm": "scikit_learn:SVMTrainer",
+    "mlp": "scikit_learn:MLPTrainer",
+}
+
+
+def trainer(model: str, table: Table) -> Trainer:
+    """Only the chosen model's library is imported."""
+    return pkgutil.resolve_name(f"{__name__}.{_TRAINERS[model]}")(table)

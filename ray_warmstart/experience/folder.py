@@ -1,0 +1,128 @@
+"""Run files in a folder of any `pyarrow.fs` file system."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import uuid
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pyarrow import fs
+
+from ray_warmstart.experience import run_file
+from ray_warmstart.records import Run
+
+BUILTIN = Path(__file__).resolve().with_name("builtin")
+READERS = 16
+
+
+def locate(
+    path: str | os.PathLike[str], filesystem: fs.FileSystem | None = None
+) -> tuple[fs.FileSystem, str]:
+    """A file system and the path within it, read as Tune reads `storage_path`."""
+    text = os.fspath(path)
+    if not text:
+        raise ValueError("The path is empty. For the current folder, write '.'.")
+    if filesystem is None and "://" in text:
+        try:
+            filesystem, text = fs.FileSystem.from_uri(text)
+        except ValueError as error:
+            raise ValueError(f"{text!r} is not a URI that pyarrow can open: {error}") from error
+    if filesystem is None or isinstance(filesystem, fs.LocalFileSystem):
+        return filesystem or fs.LocalFileSystem(), Path(text).expanduser().resolve().as_posix()
+    return filesystem, text.rstrip("/")
+
+
+def read_bytes(filesystem: fs.FileSystem, path: str) -> bytes:
+    with filesystem.open_input_stream(path, compression=None) as file:
+        return file.read()
+
+
+def digest(*parts: object) -> str:
+    """Names are the user's text, so only their digests become paths."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+class RunFolder:
+    """A file for each run, in a subfolder for each task. Runs are found at any depth."""
+
+    def __init__(self, filesystem: fs.FileSystem, root: str) -> None:
+        self._filesystem, self.root = filesystem, root
+        self._decoded: dict[str, tuple[tuple[int, int], Run]] = {}
+        if filesystem.get_file_info(root).is_file:
+            raise ValueError(f"Experience must be a folder, but {root} is a file.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_decoded": {}}
+
+    def files(self, task: tuple[str, str | None] | None = None) -> dict[str, Run]:
+        """The runs by path: all, or those of one model and task name.
+
+        A file that cannot be read is named in a warning and left as it is.
+        """
+        base = self.root if task is None else f"{self.root}/{digest(*task)}"
+        listing = self._filesystem.get_file_info(fs.FileSelector(base, True, recursive=True))
+        stamps = {
+            info.path: (info.size, info.mtime_ns)
+            for info in listing
+            # macOS leaves a hidden companion beside each file that it copies to another disk.
+            if info.is_file and info.path.endswith(run_file.SUFFIX) and info.base_name[0] != "."
+        }
+        stale = [p for p, stamp in stamps.items() if self._decoded.get(p, (None,))[0] != stamp]
+        with ThreadPoolExecutor(READERS) as pool:
+            reads = {path: pool.submit(read_bytes, self._filesystem, path) for path in stale}
+        for path, read in reads.items():
+            self._decoded.pop(path, None)
+            try:
+                self._decoded[path] = stamps[path], run_file.decode(read.result())
+            except FileNotFoundError:  # removed since the listing
+                continue
+            except (OSError, ValueError) as error:
+                warnings.warn(f"Skipping {path}: {error}.", stacklevel=3)
+        return {path: self._decoded[path][1] for path in sorted(stamps) if path in self._decoded}
+
+    def read(self, model: str, name: str | None, run_id: str) -> Run | None:
+        """One run, if it is stored. Raises ValueError if its file cannot be understood."""
+        path = self._path(model, name, run_id)
+        try:
+            return run_file.decode(read_bytes(self._filesystem, path))
+        except FileNotFoundError:
+            return None
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from error
+
+    def write(self, run: Run) -> None:
+        """Store `run` atomically, in place of its earlier version."""
+        self._check_writable()
+        path, data = self._path(run.model, run.name, run.id), run_file.encode(run)
+        draft = f"{path}.{uuid.uuid4().hex}.part"
+        self._filesystem.create_dir(path.rpartition("/")[0])
+        try:
+            with self._filesystem.open_output_stream(draft, compression=None) as file:
+                file.write(data)
+            self._filesystem.move(draft, path)
+        except OSError:
+            with suppress(OSError):
+                self._filesystem.delete_file(draft)
+            raise
+        self._decoded.pop(path, None)
+
+    def delete(self, path: str) -> None:
+        self._check_writable()
+        self._filesystem.delete_file(path)
+
+    @property
+    def is_builtin(self) -> bool:
+        return Path(self.root).is_relative_to(BUILTIN)
+
+    def _check_writable(self) -> None:
+        if self.is_builtin:
+            raise PermissionError("The built-in experience is read-only.")
+
+    def _path(self, model: str, name: str | None, run_id: str) -> str:
+        return f"{self.root}/{digest(model, name)}/{digest(run_id)}{run_file.SUFFIX}"

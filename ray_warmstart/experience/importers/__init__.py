@@ -1,0 +1,35 @@
+"""Reading the results of experiments that were run without `Experience`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import pandas as pd
+from ray.tune import ExperimentAnalysis, ResultGrid
+
+from ray_warmstart.experience.importers.frames import from_frame
+from ray_warmstart.experience.importers.optuna import from_study
+from ray_warmstart.experience.importers.tune import from_analysis, from_folder
+from ray_warmstart.experience.results import Results, outcomes_of
+from ray_warmstart.records import Run
+
+
+def read_results(results: Any) -> Results:
+    if isinstance(results, Run):
+        return Results(outcomes_of(results), {results.metric: results.modes[results.metric]})
+    if isinstance(results, ResultGrid):  # it shows neither its metric nor its trials' status
+        return from_analysis(results._experiment_analysis)
+    if isinstance(results, ExperimentAnalysis):
+        return from_analysis(results)
+    if isinstance(results, pd.DataFrame):
+        return from_frame(results)
+    if isinstance(results, str | os.PathLike):
+        return from_folder(results)
+    if "optuna" in sys.modules and isinstance(results, sys.modules["optuna"].Study):
+        return from_study(results)
+    raise TypeError(
+        "Results must be a ResultGrid, a Tune experiment folder, an Optuna study or a pandas "
+        f"DataFrame, not a {type(results).__name__}."
+    )

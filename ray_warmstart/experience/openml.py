@@ -1,0 +1,75 @@
+"""Datasets and suites from OpenML, through its own client and with its own configuration."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing import TimeoutError as TookTooLong
+from multiprocessing.pool import ThreadPool
+from numbers import Integral
+from typing import Any
+
+import pandas as pd
+
+try:
+    import openml
+    from openml.exceptions import OpenMLServerError, OpenMLServerException, PyOpenMLError
+except ImportError as error:
+    raise ImportError("OpenML needs its client: pip install 'ray-warmstart[openml]'.") from error
+
+ATTEMPTS = 2
+PATIENCE = 15.0
+"""Seconds to wait for a description. The client sets no time limit, and retries for a minute."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    X: pd.DataFrame
+    y: pd.Series
+
+
+def fetch_dataset(dataset_id: int, target: str | None = None) -> Dataset:
+    """The features, without those that OpenML marks as identifiers or to be ignored."""
+    if not isinstance(dataset_id, Integral) or isinstance(dataset_id, bool):
+        raise TypeError(f"dataset_id must be a whole number, not {dataset_id!r}.")
+    what = f"dataset {dataset_id}"
+    dataset = _ask(what, lambda: openml.datasets.get_dataset(int(dataset_id)), PATIENCE)
+    target = target or dataset.default_target_attribute
+    if not target or "," in target:
+        raise ValueError(f"OpenML's {what} has no single default target. Use `Task.from_data`.")
+    X, y, _, _ = _ask(what, lambda: dataset.get_data(target=target), None)
+    return Dataset(dataset.name, X, y)
+
+
+def suite_tasks(suite: int | str) -> list[int]:
+    found = _ask(f"suite {suite!r}", lambda: openml.study.get_suite(suite), PATIENCE)
+    return list(found.tasks or ())
+
+
+def fetch_task(task_id: int) -> Dataset:
+    """A task's dataset, with a categorical target for classification and floats for regression."""
+    task = _ask(f"task {task_id}", lambda: openml.tasks.get_task(task_id), PATIENCE)
+    if not isinstance(task, openml.OpenMLSupervisedTask):
+        raise ValueError(f"OpenML's task {task_id} has no target to predict.")
+    data = fetch_dataset(task.dataset_id, task.target_name)
+    kind = float if isinstance(task, openml.OpenMLRegressionTask) else "category"
+    return Dataset(data.name, data.X, pd.Series(data.y.to_numpy()).astype(kind))
+
+
+def _ask(what: str, request: Callable[[], Any], seconds: float | None) -> Any:
+    usual, server = openml.config.connection_n_retries, openml.config.server
+    openml.config.connection_n_retries = ATTEMPTS
+    try:
+        with ThreadPool(1) as pool:  # its thread is a daemon, so a silent server holds nothing up
+            return pool.apply_async(request).get(seconds)
+    except TookTooLong:
+        raise ConnectionError(f"OpenML at {server} gave no answer in {seconds:g} s.") from None
+    except OpenMLServerException as error:
+        raise ValueError(f"OpenML at {server} cannot give {what}: {error.message}") from error
+    except (OpenMLServerError, OSError) as error:
+        raise ConnectionError(f"Cannot get {what} from OpenML at {server}: {error}") from error
+    except PyOpenMLError as error:
+        raise ValueError(f"OpenML at {server} cannot give {what}: {error}") from error
+    finally:
+        openml.config.connection_n_retries = usual

@@ -1,0 +1,168 @@
+"""The trials of an experiment as they were reported, and the run that is kept of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import numpy as np
+
+from ray_warmstart.experience.families import vocabulary
+from ray_warmstart.experience.folder import digest
+from ray_warmstart.experience.task import Task
+from ray_warmstart.records import Run
+from ray_warmstart.space.columns import Columns, by_key, config_at, numbers, varies
+from ray_warmstart.space.core import Space
+from ray_warmstart.space.translation import Translation
+
+State = Literal["finished", "failed", "stopped", "unfinished"]
+
+STEPS = "training_iteration"
+UNNAMED = "value"
+"""What Optuna calls an objective that has no name."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One trial: its flattened configuration, and the last value of each metric."""
+
+    id: str
+    config: Mapping[str, Any]
+    metrics: Mapping[str, Any]
+    state: State = "finished"
+
+    def value(self, metric: str) -> float:
+        """NaN for a failure."""
+        value = as_float(self.metrics.get(metric))
+        return value if self.state != "failed" and math.isfinite(value) else math.nan
+
+
+@dataclass(frozen=True)
+class Results:
+    """An experiment's trials.
+
+    Attributes:
+        modes: The metrics that it is known to have optimised, with their directions if known.
+        mixed: Whether the configurations also hold metrics, as the rows of a plain table do.
+    """
+
+    outcomes: Sequence[Outcome]
+    modes: Mapping[str, str | None]
+    mixed: bool = False
+
+    def settled(self) -> Results:
+        """Without the trials that were still running or waiting."""
+        return replace(self, outcomes=[o for o in self.outcomes if o.state != "unfinished"])
+
+    def run(self, task: Task, space: Space | None, metric: str | None, mode: str | None) -> Run:
+        """The run to store. Its id follows from its content."""
+        metric, source, mode = self._objective(metric, mode)
+        outcomes = [
+            o for o in self.outcomes if o.state != "unfinished" or math.isfinite(o.value(source))
+        ]
+        if not outcomes:
+            raise ValueError("The results hold no finished trials.")
+        values = np.array([outcome.value(source) for outcome in outcomes])
+        configs = self._kept(by_key([o.config for o in outcomes]), source, task.model, space)
+        short = _halved(np.array([as_float(o.metrics.get(STEPS)) for o in outcomes]), configs)
+        short |= [outcome.state in ("stopped", "unfinished") for outcome in outcomes]
+        trials = [repr((config_at(configs, i), value)) for i, value in enumerate(values)]
+        return Run(
+            id=digest(task.model, task.name, sorted(trials)),
+            model=task.model,
+            name=task.name,
+            kind=task.kind,
+            descriptions=task.descriptions,
+            configs=configs,
+            scores={metric: values},
+            modes={metric: mode},
+            trial_ids=tuple(outcome.id for outcome in outcomes),
+            stopped=tuple(np.flatnonzero(short & np.isfinite(values)).tolist()),
+            created=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        )
+
+    def _objective(self, metric: str | None, mode: str | None) -> tuple[str, str, str]:
+        """The metric's name, its key in the outcomes, and its direction."""
+        if mode not in (None, "min", "max"):
+            raise ValueError(f"mode must be 'min' or 'max', not {mode!r}.")
+        if not self.outcomes:
+            raise ValueError("The results hold no finished trials.")
+        reported = {key: None for outcome in self.outcomes for key in outcome.metrics}
+        if metric is None:
+            if len(self.modes) != 1:
+                raise ValueError(f"Give `metric`, one of: {_listed(self.modes or reported)}.")
+            [metric] = self.modes
+        source = UNNAMED if metric not in reported and [*self.modes] == [UNNAMED] else metric
+        if source not in reported:
+            raise ValueError(f"No trial reported {metric!r}. They reported: {_listed(reported)}.")
+        known = self.modes.get(source)
+        if known and mode and known != mode:
+            raise ValueError(f"The experiment had mode={known!r} for {metric!r}, not {mode!r}.")
+        if not (direction := known or mode):
+            raise ValueError(f"Give `mode`: should {metric!r} be at its 'min' or its 'max'?")
+        return metric, source, direction
+
+    def _kept(self, configs: Columns, metric: str, model: str, space: Space | None) -> Columns:
+        """What was searched, and constant numbers. Constant text may be a path or a password."""
+        searched = set()
+        if self.mixed:
+            configs = {key: values for key, values in configs.items() if key != metric}
+        if space is not None:
+            translation = Translation(space, vocabulary(model))
+            found = translation.match(configs)
+            searched = {found[key] for key in translation.varied & found.keys()}
+            if self.mixed:
+                configs = {key: values for key, values in configs.items() if key in found.values()}
+            if translation.varied and not searched:
+                names = _listed(translation.keys)
+                raise ValueError(f"The results have none of the space's parameters ({names}).")
+        return {
+            key: values
+            for key, values in configs.items()
+            if key in searched or varies(values) or isinstance(values[0], float | bool)
+        }
+
+
+def as_float(value: Any) -> float:
+    """A reported value as a number, or NaN."""
+    try:
+        return float(np.squeeze(value))
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def outcomes_of(run: Run) -> list[Outcome]:
+    ids, scores = run.trial_ids or map(str, range(len(run))), run.scores.items()
+    return [
+        Outcome(
+            trial_id,
+            config_at(run.configs, i),
+            {metric: values[i] for metric, values in scores},
+            "stopped" if i in run.stopped else "finished",
+        )
+        for i, trial_id in enumerate(ids)
+    ]
+
+
+def _halved(steps: Any, configs: Columns) -> Any:
+    """Which trials a scheduler such as ASHA stopped, which Tune's results do not say.
+
+    It leaves trials at a few lengths that grow geometrically, with several at each.
+    Trials that stop themselves end at any length, and a searched length follows a parameter.
+    """
+    known = np.isfinite(steps)
+    rungs = np.unique(steps[known])
+    short = steps < rungs.max(initial=0)
+    geometric = (rungs[1:-1] >= 2 * rungs[:-2]).all()
+    searched = any(
+        len({*zip(x[known], steps[known], strict=True)}) == len({*x[known]}) == len(rungs)
+        for x in map(numbers, configs.values())
+    )
+    return short & (geometric and not searched and short.sum() >= 2 * len(rungs) - 2)
+
+
+def _listed(names: Collection[str]) -> str:
+    return ", ".join(map(repr, names))

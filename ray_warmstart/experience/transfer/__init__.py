@@ -1,0 +1,1 @@
+"""Bringing past runs to bear on a new task and space."""

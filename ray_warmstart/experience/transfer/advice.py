@@ -1,0 +1,144 @@
+"""All the experience that bears on one task and space, and the optimiser that follows it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from numbers import Integral
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ray_warmstart.algorithms.landmarks import nearest
+from ray_warmstart.algorithms.optimizer import Candidates, Opening, Optimizer
+from ray_warmstart.algorithms.portfolio import Prior
+from ray_warmstart.algorithms.smac import SMACOptimizer
+from ray_warmstart.algorithms.warm_start import WarmStartOptimizer
+from ray_warmstart.experience.families import MODELS, vocabulary
+from ray_warmstart.experience.task import Task
+from ray_warmstart.experience.transfer import relevance
+from ray_warmstart.experience.transfer.builtin import builtin_evidence, recorded_metric
+from ray_warmstart.experience.transfer.options import Options
+from ray_warmstart.experience.transfer.own import PlacedRun, own_evidence
+from ray_warmstart.records import History, Run
+from ray_warmstart.space.core import Space
+from ray_warmstart.space.parameters import Array
+from ray_warmstart.space.translation import Translation
+
+MOST_RUNS = 100
+"""Only this many of the user's runs are modelled: the most relevant, and then the newest."""
+
+
+class Advice:
+    """The built-in runs and the user's own, weighted for a task.
+
+    Attributes:
+        runs: Those that count, the built-in ones first.
+        weights: How much each counts. They sum to 1.
+        winners: The best trial of each, in the space.
+        unused: The user's runs that do not count.
+    """
+
+    def __init__(
+        self, task: Task, space: Space, own: Sequence[Run], metric: str | None, options: Options
+    ) -> None:
+        self.task, self.space, self.options = task, space, options
+        self._embed = options.embedding(task)
+        with threadpool_limits(1):
+            self.builtin = builtin_evidence(task.model, space, metric)
+            self._shares = np.empty(0)
+            if self.builtin is not None:
+                self._shares = relevance.builtin_weights(task, self.builtin, self._embed)
+            translation = Translation(space, vocabulary(task.model))
+            placed, weights = self._choose(own, translation, metric)
+            baseline = None if self.builtin is None else self._baseline
+            self.own = own_evidence(placed, translation, baseline) if placed else None
+        self._groups = [group for group in (self.builtin, self.own) if group is not None]
+        self.runs = [run for group in self._groups for run in group.runs]
+        self.unused = len(own) - len(placed)
+        weights = np.append(self._shares * max(1 - weights.sum(), 1e-3), weights)
+        self.weights = weights / weights.sum()
+        best = [group.winners[: len(group.runs)] for group in self._groups]
+        self.winners = np.vstack([np.empty((0, len(space))), *best])
+        if not self.runs and (own or task.model in MODELS):
+            warnings.warn(_nothing_shared(task.model, own), stacklevel=2)
+
+    def predict(self, rows: Array) -> tuple[Array, Array]:
+        """The rows' coordinates, and each run's log regret there."""
+        if self.builtin is None or self.own is None:
+            return self._groups[0].predict(rows)
+        points, regrets = self.builtin.predict(rows)
+        differences = self.own.predict(rows)[1]
+        return points, np.hstack([regrets, (regrets @ self._shares)[:, None] + differences])
+
+    def optimizer(self, seed: int) -> Optimizer:
+        if not self.runs:
+            return SMACOptimizer(seed)
+        then: Optimizer = SMACOptimizer(seed)
+        if self.options.strategy == "portfolio":
+            starts = np.vstack([group.winners for group in self._groups])
+            then = WarmStartOptimizer(Prior(self.predict, self.weights, starts), seed)
+        rows = self.space.complete(self.winners[self._opening()], np.random.default_rng(seed))
+        return Opening(rows, then) if len(rows) else then
+
+    def suggest(self, count: int, seed: int) -> list[Array]:
+        """What a search would start if it could start `count` trials at once."""
+        if not isinstance(count, Integral) or count < 0:
+            raise ValueError(f"n must be a whole number of configurations, not {count!r}.")
+        optimizer, rows = self.optimizer(seed), list[Array]()
+        with threadpool_limits(1):
+            while len(rows) < count:
+                history = History.of([], rows, len(self.space))
+                rng = np.random.default_rng([seed, len(rows)])
+                if (row := optimizer.propose(Candidates(self.space, history, rng))) is None:
+                    break
+                rows.append(row)
+        return rows
+
+    def is_same_task(self, position: int) -> bool:
+        is_own = position >= len(self._shares)
+        return is_own and relevance.is_same_task(self.task, self.runs[position])
+
+    def _opening(self) -> list[int]:
+        """The runs whose best trials come first, just as they are."""
+        order = np.argsort(-self.weights, kind="stable").tolist()
+        if self.options.strategy == "portfolio":
+            return [position for position in order if self.is_same_task(position)][:1]
+        new = relevance.vector(self._embed, self.task)
+        vectors = {i: relevance.vector(self._embed, self.runs[i]) for i in order}
+        described = [i for i, vector in vectors.items() if vector is not None]
+        if new is None or not described:
+            raise ValueError("strategy='nearest' needs an encoder, and tasks made from tables.")
+        return [described[i] for i in nearest(np.array([vectors[i] for i in described]), new)]
+
+    def _choose(
+        self, own: Sequence[Run], translation: Translation, metric: str | None
+    ) -> tuple[list[PlacedRun], Array]:
+        """The most relevant runs that have something to say about the space, and their weights."""
+        fit = np.array([translation.overlap(run.configs) for run in own])
+        own = [run for run, share in zip(own, fit, strict=True) if share]
+        if not own:
+            return [], np.empty(0)
+        builtin = self.builtin.runs if self.builtin else ()
+        weights = relevance.own_weights(self.task, own, builtin, self._embed) * fit[fit > 0]
+        chosen: dict[int, PlacedRun] = {}
+        for i in np.argsort(weights, kind="stable")[::-1]:
+            known = metric if metric in own[i].modes else recorded_metric(metric)
+            if (placed := PlacedRun(own[i], translation, known)).is_usable:
+                chosen[i] = placed
+            if len(chosen) == MOST_RUNS:
+                break
+        return [*chosen.values()], weights[[*chosen]] + 1e-9
+
+    def _baseline(self, rows: Array) -> Array:
+        assert self.builtin is not None
+        return self.builtin.predict(rows)[1] @ self._shares
+
+
+def _nothing_shared(model: str, own: Sequence[Run]) -> str:
+    names = dict.fromkeys([*vocabulary(model).defaults, *(k for run in own for k in run.configs)])
+    covered = ", ".join(names) or "a choice among models"
+    return (
+        f"The space has none of the parameters that {model!r} experience covers ({covered}), "
+        "so the search starts cold."
+    )

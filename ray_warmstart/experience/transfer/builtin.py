@@ -1,0 +1,53 @@
+"""Evidence from the runs that ship with the package."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from functools import cache, partial
+
+from ray_warmstart.experience.families import CLASSIFIER, FAMILIES
+from ray_warmstart.experience.folder import BUILTIN, RunFolder, locate
+from ray_warmstart.experience.transfer.classifier import classifier_evidence
+from ray_warmstart.experience.transfer.evidence import Evidence
+from ray_warmstart.experience.transfer.knowledge import Knowledge
+from ray_warmstart.records import Run
+from ray_warmstart.space.core import Space
+from ray_warmstart.space.mapping import Projection
+
+METRIC_NAMES = {
+    "auc": r"auc|auroc|average_precision",
+    "accuracy": r"(?<![a-z])(acc|accuracy|f1|(binary|multi)_error|error_rate)(?![a-z])",
+}
+
+
+def builtin_evidence(model: str, space: Space, metric: str | None) -> Evidence | None:
+    """None if there are no runs of the model, or if they cover nothing in the space."""
+    fitted = partial(knowledge, metric=recorded_metric(metric))
+    if model == CLASSIFIER:
+        return classifier_evidence(space, fitted)
+    if model not in FAMILIES:
+        return None
+    projection = Projection(space, FAMILIES[model].vocabulary)
+    if projection.unreadable:
+        warnings.warn(
+            f"Tune hides the choices of {', '.join(projection.unreadable)} from searchers, so "
+            "experience cannot guide them. For NumPy numbers, use `tune.choice(x.tolist())`.",
+            stacklevel=2,
+        )
+    return fitted(model).evidence(projection) if projection.shared else None
+
+
+def recorded_metric(name: str | None) -> str | None:
+    """The built-in metric that a user's name suggests; None for log-loss or RMSE."""
+    found = (m for m, pattern in METRIC_NAMES.items() if re.search(pattern, (name or "").lower()))
+    return next(found, None)
+
+
+@cache
+def knowledge(model: str, metric: str | None) -> Knowledge:
+    return Knowledge(builtin_runs(model), FAMILIES[model], metric)
+
+
+def builtin_runs(model: str) -> list[Run]:
+    return list(RunFolder(*locate(BUILTIN / model)).files().values())

@@ -1,0 +1,73 @@
+"""How much each run counts for a task, before the task has any results."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ray_warmstart.algorithms.similarity import closeness, similarity
+from ray_warmstart.encoders.catalogue import Embedding
+from ray_warmstart.experience.task import Task
+from ray_warmstart.experience.transfer.evidence import Evidence
+from ray_warmstart.records import Run
+from ray_warmstart.space.parameters import Array
+
+SAME_TASK_SHARE = 0.8
+AGEING = 0.5
+"""What a run of the same task keeps of its weight each time that a newer one arrives."""
+OWN_RUN = 5
+"""How many built-in runs one of the user's is worth. It has their metric, space and table size."""
+SAME_TABLE = {
+    "log_rows": 0.3,
+    "log_columns": 0.0,
+    "log_classes": 0.0,
+    "categorical": 0.0,
+    "class_balance": 0.05,
+    "log_target_scale": 0.1,
+    "missing": 0.02,
+    "independence": 0.03,
+    "best_probe": 0.2,
+}
+"""How far each of these may drift as a table gains or loses rows."""
+
+
+def is_same_task(task: Task, run: Run) -> bool:
+    """By name if both have one, and otherwise by the look of their tables."""
+    if task.name is not None and run.name is not None:
+        return task.name == run.name
+    new, old = task.descriptions.get("probes", {}), run.descriptions.get("probes", {})
+    return all(
+        name in new and name in old and abs(new[name] - old[name]) <= drift
+        for name, drift in SAME_TABLE.items()
+    )
+
+
+def vector(embed: Embedding, subject: Task | Run) -> Array | None:
+    return embed(subject.descriptions, subject.name, subject.model)
+
+
+def builtin_weights(task: Task, evidence: Evidence, embed: Embedding) -> Array:
+    new = vector(embed, task)
+    past = [] if new is None else [vector(embed, run) for run in evidence.runs]
+    if new is None or any(row is None for row in past):
+        return np.full(len(evidence.runs), 1 / len(evidence.runs))
+    return similarity(np.array(past), evidence.profiles, new)
+
+
+def own_weights(task: Task, own: Sequence[Run], builtin: Sequence[Run], embed: Embedding) -> Array:
+    """Weights for `own`, oldest first. What they leave of 1 belongs to the built-in runs."""
+    weights = np.ones(len(own) + len(builtin))
+    if (new := vector(embed, task)) is not None:
+        past = [vector(embed, run) for run in [*own, *builtin]]
+        if described := [i for i, row in enumerate(past) if row is not None]:
+            near = closeness(np.array([past[i] for i in described]), new)
+            weights[described] = near / near.mean()
+    weights[: len(own)] *= OWN_RUN
+    weights /= weights.sum()
+    if same := [i for i, run in enumerate(own) if is_same_task(task, run)]:
+        sizes = np.array([min(len(own[i]), 20) for i in same])  # a brief run is not a verdict
+        fresh = sizes * AGEING ** (np.cumsum(sizes[::-1])[::-1] / 20)
+        weights *= 1 - SAME_TASK_SHARE
+        weights[same] += SAME_TASK_SHARE * fresh / fresh.sum()
+    return weights[: len(own)]
