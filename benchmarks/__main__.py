@@ -15,10 +15,10 @@ from ray_warmstart.experience.builder import Budget, build_experience
 BUDGETS = {
     "lightgbm": Budget(explore=24, tune=26, candidates=48),
     "xgboost": Budget(explore=24, tune=10, candidates=28),
-    "random_forest": Budget(explore=12, tune=2, candidates=6),
-    "hist_gradient_boosting": Budget(explore=14, tune=4, candidates=10),
-    "svm": Budget(explore=14, tune=4, candidates=8),
-    "mlp": Budget(explore=18, tune=4, candidates=10),
+    "random_forest": Budget(explore=12, tune=2, candidates=4),
+    "hist_gradient_boosting": Budget(explore=14, tune=2, candidates=6),
+    "svm": Budget(explore=14, tune=2, candidates=4),
+    "mlp": Budget(explore=18, tune=2, candidates=6),
 }
 
 

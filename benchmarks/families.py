@@ -13,12 +13,12 @@ from benchmarks.correlation import distance_correlation
 from benchmarks.pages import interval, markdown, replace_block
 from benchmarks.problem import Problem
 from benchmarks.regret import read_trials, regrets, trials_to_reach
-from benchmarks.searches import ABLATED, TPE_STARTUP
+from benchmarks.searches import ABLATED, AGAINST_PORTFOLIO, TPE_STARTUP
 from ray_warmstart.algorithms.landmarks import rank_normalised
 from ray_warmstart.encoders.catalogue import DEFAULT, HAND_MADE, NAMES, embedding
-from ray_warmstart.experience.families import FAMILIES, MODELS
+from ray_warmstart.experience.families import MODELS
 
-GUESSES = f"method == 'random' or (method == 'tpe' and trial <= {TPE_STARTUP})"
+GUESSES = f"method == 'tpe' and trial <= {TPE_STARTUP}"
 FIRST = [1, 2, 3, 4, 5]
 
 
@@ -27,7 +27,7 @@ def write(data: Path, work: Path, page: Path) -> None:
     seen = {model: regrets(frame, "loss", GUESSES) for model, frame in trials.items()}
     unseen = {model: regrets(frame, "test", GUESSES) for model, frame in trials.items()}
     replace_block(page, "families", markdown([_saved(m, seen[m], unseen[m]) for m in MODELS]))
-    replace_block(page, "portfolio", _against_portfolio({m: seen[m] for m in FAMILIES}))
+    replace_block(page, "portfolio", _against_portfolio({m: seen[m] for m in AGAINST_PORTFOLIO}))
     rows = [row for m in ABLATED for row in _ablation(m, trials[m], seen[m], data, work)]
     replace_block(page, "ablation", markdown(rows))
 
@@ -61,7 +61,7 @@ def _gain(ours: pd.Series, fixed: pd.Series) -> dict[str, object]:
 def _against_portfolio(curves: dict[str, dict]) -> str:
     ours, fixed = (
         pd.DataFrame({model: _early(own[method]) for model, own in curves.items()}).assign(
-            **{"all six": lambda frame: frame.mean(axis=1)}
+            both=lambda frame: frame.mean(axis=1)
         )
         for method in ("warm", "portfolio")
     )
@@ -87,7 +87,7 @@ def _ablation(
         row = {"Model": model, "Encoder": f"{name} (default)" if name == DEFAULT else name}
         row["Distance correlation"] = ""
         if name != "none":
-            vectors = np.array([embedding(name)(t.descriptions, None, model) for t in tasks])
+            vectors = np.array([embedding(name).place(t.descriptions, None, model) for t in tasks])
             vectors = vectors / (vectors.std(axis=0) if name in HAND_MADE else 1)
             row["Distance correlation"] = distance_correlation(
                 vectors, rank_normalised(losses.to_numpy())

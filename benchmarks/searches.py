@@ -28,6 +28,7 @@ from ray_warmstart.experience.families import CLASSIFIER, MODELS
 
 TPE_STARTUP = 10
 """TPE draws this many trials at random before it models anything."""
+AGAINST_PORTFOLIO = ("xgboost", "lightgbm")
 ABLATED = ("xgboost",)
 
 
@@ -69,8 +70,8 @@ def _own_space() -> dict[str, Any]:
 
 
 def _family(model: str) -> Suite:
-    trials = {"random": TPE_STARTUP, "tpe": 25, "warm": 5}
-    if model != CLASSIFIER:
+    trials = {"tpe": 25, "warm": 5}
+    if model in AGAINST_PORTFOLIO:
         trials["portfolio"] = 5
     if model in ABLATED:
         trials |= {"landmarkers": 24} | dict.fromkeys(NAMES[1:], 5)

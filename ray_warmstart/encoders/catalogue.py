@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ from ray_warmstart.space.parameters import Array
 if TYPE_CHECKING:
     from ray_warmstart.encoders.sample import Sample
 
-Embedding = Callable[[Mapping[str, Description], str | None, str], Array | None]
+View = Callable[[Mapping[str, Description], str | None, str], Array | None]
 """A task's vector from its descriptions, name and model, or None if they do not suffice."""
 
 WEIGHTS = Path(__file__).resolve().with_name("weights")
@@ -30,14 +31,21 @@ def shipped(name: str) -> Encoder:
     return Encoder.load(WEIGHTS / f"{name}.safetensors")
 
 
+@dataclass(frozen=True)
+class Embedding:
+    """Where an encoder places a task and, if that is from other numbers, those `inputs`."""
+
+    place: View
+    inputs: View | None = None
+
+
 def embedding(encoder: str | Encoder | None) -> Embedding:
-    if isinstance(encoder, Encoder):
-        return encoder.embed
     if encoder == "none":
-        return lambda descriptions, name, model: None
-    if encoder in HAND_MADE:
-        return partial(_hand_made, HAND_MADE[encoder])
-    return shipped(encoder or DEFAULT).embed
+        return Embedding(partial(_hand_made, ()))
+    if isinstance(encoder, str) and encoder in HAND_MADE:
+        return Embedding(partial(_hand_made, HAND_MADE[encoder]))
+    trained = encoder if isinstance(encoder, Encoder) else shipped(encoder or DEFAULT)
+    return Embedding(trained.embed, None if trained.reads_tables else embedding(PROBES).place)
 
 
 def describe(sample: Sample, others: Iterable[Encoder] = ()) -> dict[str, Description]:

@@ -116,7 +116,7 @@ def _reason(advice: Advice, position: int) -> str:
     run = advice.runs[position]
     if advice.is_same_task(position):
         return "an earlier run of this task"
-    embed = advice.options.embedding(advice.task)
+    embed = advice.options.embedding(advice.task).place
     if vector(embed, advice.task) is None or vector(embed, run) is None:
         return "the same model; no tables compared"
     likeness = (
@@ -142,7 +142,9 @@ def _origins(advice: Advice, rows: Sequence[Array]) -> list[tuple[str, str]]:
     for point, regret in zip(points, regrets, strict=True):
         distances = np.linalg.norm(winners - point, axis=1)
         closest = advice.runs[order[distances.argmin()]]
-        whole = translation.place(closest.configs, len(closest)).exact[np.nanargmin(closest.losses())]
+        whole = translation.place(closest.configs, len(closest)).exact[
+            np.nanargmin(closest.losses())
+        ]
         how = "the" if whole and distances.min() < 1e-9 else "adapted from the"
         gains = advice.weights * (best - regret)
         helped = _title(advice.runs[gains.argmax()]) if gains.max() > 0 else ""

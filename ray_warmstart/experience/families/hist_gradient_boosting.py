@@ -31,13 +31,13 @@ def coordinates(config: Columns) -> Array:
     total, step = shrinkage(config["learning_rate"], config["max_iter"], MOST_ROUNDS)
     return np.column_stack(
         [
-            total / 2.7,
-            step / 5.0,
-            log(tree_depth(config["max_leaf_nodes"], config["max_depth"])) / 2.2,
-            log(config["min_samples_leaf"], 5) / 3.1,
-            log(config["l2_regularization"], 2) / 4.8,
-            log(config["max_features"]) / 4.0,
-            log(config["max_bins"]) / 12,
+            total / 2.2,
+            step / 5.4,
+            log(tree_depth(config["max_leaf_nodes"], config["max_depth"])) / 1.3,
+            log(config["min_samples_leaf"], 5) / 2.3,
+            log(config["l2_regularization"], 2) / 2.6,
+            log(config["max_features"]) / 3.8,
+            log(config["max_bins"]) / 11,
         ]
     )
 

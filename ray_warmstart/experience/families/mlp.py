@@ -30,13 +30,13 @@ def coordinates(config: Columns) -> Array:
     rate, batch = config["learning_rate_init"], np.maximum(config["batch_size"], 1)
     return np.column_stack(
         [
-            log(rate * config["max_iter"] / batch * 200) / 3.5,
-            log(rate) / 6.0,
-            log(config["alpha"] / batch * 200, 0.01) / 5.0,
-            log(batch) / 10,
-            log(width) / 6.0,
-            depth / 2.5,
-            (config["activation"] == "relu") / 2.0,
+            log(rate * config["max_iter"] / batch * 200) / 1.9,
+            log(rate) / 8.5,
+            log(config["alpha"] / batch * 200, 0.01) / 4.1,
+            log(batch) / 3.2,
+            log(width) / 3.5,
+            depth / 1.6,
+            (config["activation"] == "relu") / 3,
             ~np.isin(config["activation"], ["relu", "tanh"]),
         ]
     )

@@ -104,8 +104,8 @@ class Advice:
         order = np.argsort(-self.weights, kind="stable").tolist()
         if self.options.strategy == "portfolio":
             return [position for position in order if self.is_same_task(position)][:1]
-        new = relevance.vector(self._embed, self.task)
-        vectors = {i: relevance.vector(self._embed, self.runs[i]) for i in order}
+        new = relevance.vector(self._embed.place, self.task)
+        vectors = {i: relevance.vector(self._embed.place, self.runs[i]) for i in order}
         described = [i for i, vector in vectors.items() if vector is not None]
         if new is None or not described:
             raise ValueError("strategy='nearest' needs an encoder, and tasks made from tables.")

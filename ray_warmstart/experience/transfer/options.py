@@ -30,7 +30,7 @@ class Options:
 
     def embedding(self, task: Task) -> catalogue.Embedding:
         embed = catalogue.embedding(self.encoder)
-        unseen = task.descriptions and embed(task.descriptions, task.name, task.model) is None
+        unseen = task.descriptions and embed.place(task.descriptions, task.name, task.model) is None
         if unseen and isinstance(self.encoder, Encoder):
             raise ValueError(
                 "The encoder has not described this task. "

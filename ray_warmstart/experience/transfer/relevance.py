@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ray_warmstart.algorithms.similarity import closeness, similarity
-from ray_warmstart.encoders.catalogue import Embedding
+from ray_warmstart.encoders.catalogue import Embedding, View
 from ray_warmstart.experience.task import Task
 from ray_warmstart.experience.transfer.evidence import Evidence
 from ray_warmstart.records import Run
@@ -43,23 +43,38 @@ def is_same_task(task: Task, run: Run) -> bool:
     )
 
 
-def vector(embed: Embedding, subject: Task | Run) -> Array | None:
-    return embed(subject.descriptions, subject.name, subject.model)
+def vector(view: View, subject: Task | Run) -> Array | None:
+    return view(subject.descriptions, subject.name, subject.model)
 
 
 def builtin_weights(task: Task, evidence: Evidence, embed: Embedding) -> Array:
-    new = vector(embed, task)
-    past = [] if new is None else [vector(embed, run) for run in evidence.runs]
-    if new is None or any(row is None for row in past):
+    """A forest judges the encoder's inputs if it has any, and its distances temper that verdict."""
+    places = _vectors(embed.place, task, evidence.runs)
+    if places is None:
         return np.full(len(evidence.runs), 1 / len(evidence.runs))
-    return similarity(np.array(past), evidence.profiles, new)
+    inputs = embed.inputs and _vectors(embed.inputs, task, evidence.runs)
+    if inputs is None:
+        return similarity(places[1:], evidence.profiles, places[0])
+    weights = similarity(inputs[1:], evidence.profiles, inputs[0])
+    weights *= np.sqrt(closeness(places[1:], places[0]))
+    return weights / weights.sum()
+
+
+def _vectors(view: View, task: Task, runs: Sequence[Run]) -> Array | None:
+    """The task's vector and then each run's, unless any has none."""
+    rows = []
+    for subject in (task, *runs):
+        if (row := vector(view, subject)) is None:
+            return None
+        rows.append(row)
+    return np.array(rows)
 
 
 def own_weights(task: Task, own: Sequence[Run], builtin: Sequence[Run], embed: Embedding) -> Array:
     """Weights for `own`, oldest first. What they leave of 1 belongs to the built-in runs."""
     weights = np.ones(len(own) + len(builtin))
-    if (new := vector(embed, task)) is not None:
-        past = [vector(embed, run) for run in [*own, *builtin]]
+    if (new := vector(embed.place, task)) is not None:
+        past = [vector(embed.place, run) for run in [*own, *builtin]]
         if described := [i for i, row in enumerate(past) if row is not None]:
             near = closeness(np.array([past[i] for i in described]), new)
             weights[described] = near / near.mean()
