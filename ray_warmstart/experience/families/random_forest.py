@@ -39,11 +39,11 @@ def coordinates(config: Columns) -> Array:
     depth = tree_depth(config["max_leaf_nodes"], config["max_depth"])
     return np.column_stack(
         [
-            log(np.minimum(config["n_estimators"], 100)) / 5.0,
-            log(share(config["max_features"], TYPICAL_COLUMNS), 0.1) / 2.0,
-            log(leaf, 1) / 2.5,
-            log(np.minimum(depth, 20)) / 1.6,
-            log(np.where(config["bootstrap"], share(config["max_samples"], TYPICAL_ROWS), 1.3)) / 3,
+            log(np.minimum(config["n_estimators"], 100)) / 3.4,
+            log(share(config["max_features"], TYPICAL_COLUMNS), 0.1) / 1.9,
+            log(leaf, 1) / 1.3,
+            log(np.minimum(depth, 20)) / 1.1,
+            log(np.where(config["bootstrap"], share(config["max_samples"], TYPICAL_ROWS), 1.3)) / 1.7,
         ]
     )
 
