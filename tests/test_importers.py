@@ -1,6 +1,8 @@
 import io
+import json
 import pickle
 import shutil
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +67,7 @@ def test_a_folder_is_read_without_unpickling(grid, experience, tmp_path, monkeyp
 
 
 def test_one_experiment_in_any_form_is_stored_once(grid, experience):
-    frame = grid.get_dataframe().query("`config/model/depth` < 6")  # it does not show errors
+    frame = grid.get_dataframe()
     forms = [
         grid,
         grid,
@@ -75,6 +77,7 @@ def test_one_experiment_in_any_form_is_stored_once(grid, experience):
     ]
     ids = {experience.add(form, task=TASK, metric="val/loss", mode="min") for form in forms}
     assert len(ids) == len(experience.runs()) == 1
+    assert experience.to_dataframe()["failed"].item() == 2  # the frame does not show the crash
 
 
 @pytest.mark.parametrize("form", [lambda grid: grid, lambda grid: grid.experiment_path])
@@ -93,7 +96,7 @@ def test_continuing_learns_from_the_known_results(experience):
     configs = drive(searcher, net_loss, 6)
     assert not {config["lr"] for config in configs} & set(earlier["lr"])
     assert np.median([*map(net_loss, configs)]) < earlier["loss"].quantile(0.2)
-    assert experience.to_dataframe()["trials"].tolist() == [60, 6]
+    assert experience.to_dataframe()["trials"].tolist() == [60, 66]
 
 
 def test_continuing_says_how_many_trials_the_space_lacks():
@@ -149,6 +152,69 @@ def test_the_same_scores_for_other_configurations_are_another_run(experience):
 def test_a_space_picks_the_parameters_of_a_plain_table(experience):
     add(experience, history().assign(seconds=range(40)), space=net_space())
     assert experience.runs()[0].configs.keys() == net_space().keys()
+
+
+def test_pruned_and_failed_trials_are_never_lost_to_a_repeat(experience):
+    study = history().assign(state=["COMPLETE"] + ["PRUNED"] * 30 + ["FAIL"] * 9)
+    assert add(experience, study[:2]) == add(experience, study) == add(experience, study[:9])
+    add(experience, pd.concat([history()[:1], history(1)[:3]]))  # the same winner, and new trials
+    assert experience.to_dataframe()["trials"].tolist() == [40, 4]
+
+
+def test_repeats_are_told_by_text_and_despite_rounding(experience):
+    frame = history().assign(loss=lambda f: f["loss"].astype("float32"))
+    add(experience, frame)
+    add(experience, pd.read_csv(io.StringIO(frame.to_csv())))
+    assert len(experience.runs()) == 1
+    add(experience, frame.assign(activation=frame["activation"].str.upper()))
+    assert len(experience.runs()) == 2
+
+
+def test_a_table_can_be_attached_later(experience):
+    add(experience, history())
+    task = Task.from_data(np.eye(4), [0, 1, 0, 1], model="net")
+    experience.add(history(), task=task, metric="loss", mode="min")
+    assert [run.descriptions for run in experience.runs()] == [task.descriptions]
+
+
+def test_a_folder_used_again_gives_its_latest_experiment(experience, tmp_path):
+    for week in (1, 2):
+        (folder := tmp_path / f"trial{week}").mkdir()
+        (folder / "result.json").write_text(json.dumps({"config": {"x": week}, "loss": week}))
+        entry = json.dumps({"relative_logdir": folder.name, "status": "TERMINATED"})
+        snapshot = json.dumps({"trial_data": [[entry, "{}"]]})
+        (tmp_path / f"experiment_state-{week}.json").write_text(snapshot)
+    add(experience, tmp_path)
+    assert experience.runs()[0].scores["loss"].tolist() == [2]
+
+
+def test_an_index_decimals_and_a_misleading_prefix_are_read_as_meant(experience):
+    frame = pd.DataFrame({"lr": [Decimal("0.5"), Decimal(2)], "param_count": [3, 4], "loss": 1})
+    add(experience, frame.set_index("lr"))
+    configs = {key: values.tolist() for key, values in experience.runs()[0].configs.items()}
+    assert configs == {"lr": [0.5, 2], "param_count": [3, 4]}
+
+
+def test_a_user_attribute_can_be_the_metric(experience):
+    study = optuna.create_study()
+    study.optimize(lambda t: t.set_user_attr("accuracy", 7) or t.suggest_float("x", 0, 1), 2)
+    experience.add(study, task=TASK, metric="accuracy", mode="max")
+    assert experience.to_dataframe()["best"].item() == 7
+
+
+def test_continuing_does_not_trust_results_under_another_constant():
+    frame = pd.DataFrame({"x": [1, 2], "epochs": 1, "loss": 1.0})
+    space = {"x": tune.randint(1, 3), "epochs": 100}
+    with pytest.warns(UserWarning, match="2 of the 2.*epochs"):
+        assert len(drive(SMACSearch(space, "loss", "min", continue_from=frame), len, 5)) == 2
+
+
+def test_a_crash_does_not_hide_halving_and_a_quick_model_is_not_taken_for_it(experience):
+    steps, losses = [1, 1, 1, 3, 3, 9, 4], [0.1, 0.9, 0.9, 0.8, 0.8, 0.5, np.nan]
+    add(experience, history(trials=7).assign(loss=losses, training_iteration=steps))
+    quick = {"kind": ["svm", "net"] * 3, "training_iteration": [1, 9] * 3}
+    add(experience, pd.DataFrame(quick).assign(loss=[0.1, 0.5, 0.7, 0.6, 0.8, 0.9]))
+    assert sorted(experience.to_dataframe()["best"]) == [0.1, 0.5]
 
 
 @pytest.mark.parametrize(

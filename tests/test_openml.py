@@ -41,6 +41,12 @@ def test_a_dataset_that_cannot_be_had_is_named(server, dataset, message):
         Task.from_openml(dataset, model="svm")
 
 
+def test_a_page_that_is_not_openmls_is_named(server):
+    server.replies["/api/v1/xml/data/7"] = "<html>Please log in</html>"
+    with pytest.raises(ConnectionError, match="did not answer as OpenML does"):
+        Task.from_openml(7, model="svm")
+
+
 @pytest.mark.parametrize("silent", [False, True], ids=["refusing", "silent"])
 @pytest.mark.usefixtures("server")
 def test_a_server_that_does_not_answer_is_named(monkeypatch, silent):

@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import fs
 from ray import tune
+from sklearn.svm import SVC
 
-from ray_warmstart import Experience, Task, WarmStartSearch
-from tests.driving import drive
+from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch
+from tests.driving import as_tune_passes, distinct, drive
 from tests.histories import add, history, net_loss, net_space
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is no experience")
@@ -181,6 +182,49 @@ def test_constant_text_and_the_contents_of_objects_are_not_stored(tmp_path):
     text = gzip.decompress(files(tmp_path)[0].read_bytes()).decode()
     assert not any(secret in text for secret in ("hunter2", "7.25", "private"))
     assert json.loads(text)["configs"].keys() == {*net_space(), "epochs", "scaler"}
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        {"layers": [{"units": tune.randint(1, 99)}, {"units": tune.randint(1, 99)}]},
+        {"reg": tune.choice([{}, {"l2": tune.uniform(0, 1)}])},
+        {"api": tune.choice([{"k": k, "key": "hunter2", "x": tune.uniform(0, 1)} for k in "ab"])},
+        {"command": ["--token=hunter2", tune.uniform(0, 1)]},
+        {"model": tune.choice([SVC(kernel=kernel) for kernel in ("rbf", "linear", "poly")])},
+    ],
+    ids=lambda space: next(iter(space)),
+)
+@pytest.mark.filterwarnings("error:.*earlier trials")
+def test_any_shape_of_space_is_recorded_well_enough_to_continue(tmp_path, space):
+    configs = drive(recording(Experience(tmp_path), space), lambda config: len(repr(config)), 3)
+    assert b"hunter2" not in gzip.decompress(files(tmp_path)[0].read_bytes())
+    [run] = Experience(tmp_path).runs()
+    more = drive(SMACSearch(space, "loss", "min", seed=0, continue_from=run), len, 2)
+    assert distinct(configs + more)
+
+
+def test_a_blank_row_does_not_make_constant_text_vary(tmp_path):
+    frame = pd.concat([history().assign(token="hunter"), pd.DataFrame({"loss": [None]})])
+    add(Experience(tmp_path), frame)
+    assert "token" not in Experience(tmp_path).runs()[0].configs
+
+
+def test_what_tune_hides_is_recorded_as_the_trial_received_it(tmp_path):
+    space = as_tune_passes({"width": tune.choice(list(np.array([16, 32])))})
+    searcher = recording(Experience(tmp_path), space)
+    searcher.suggest("a")
+    searcher.on_trial_complete("a", {"loss": 1, "config/width": np.int64(32)})
+    assert Experience(tmp_path).runs()[0].configs["width"].tolist() == [32]
+    with pytest.warns(UserWarning, match="hides the choices of width"):
+        recording(Experience(tmp_path), space).suggest("b")
+
+
+def test_trial_ids_that_are_used_again_overwrite_nothing(tmp_path):
+    searcher = recording(Experience(tmp_path))
+    drive(searcher, net_loss, 2)
+    drive(searcher, net_loss, 2)
+    assert Experience(tmp_path).to_dataframe()["trials"].tolist() == [4]
 
 
 @pytest.mark.usefixtures("cluster")

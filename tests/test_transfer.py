@@ -120,6 +120,15 @@ def test_branches_transfer_between_flat_nested_and_conditional_spaces(experience
     assert experience.suggest(NEW, flat, 1) == [expected]
 
 
+@pytest.mark.parametrize("optimiser", ["adam", tune.choice(["adam", "adamw"])])
+def test_the_winner_comes_from_the_options_that_remain(experience, optimiser):
+    rates = np.linspace(0.1, 0.9, 5)
+    frame = pd.DataFrame({"opt": ["sgd"] * 5 + ["adam"] * 5, "lr": [*rates, *rates]})
+    add(experience, frame.assign(loss=[*-rates, *rates]), "new")
+    space = {"opt": optimiser, "lr": tune.uniform(0, 1)}
+    assert experience.suggest(NEW, space, 1) == [{"opt": "adam", "lr": 0.1}]
+
+
 def test_the_items_of_a_list_transfer(experience):
     sizes = np.random.default_rng(0).integers(1, 50, (40, 2))
     add(experience, pd.DataFrame({"layers": sizes.tolist(), "loss": sizes @ [1, -1]}))
@@ -166,7 +175,7 @@ def test_an_explanation_names_runs_origins_and_misfits(experience):
     assert explanation.neighbours["task"][0] == "new"
     assert explanation.neighbours["weight"].tolist() == pytest.approx([0.9, 0.1])
     assert explanation.suggestions["config"].tolist() == experience.suggest(NEW, space, 3)
-    assert explanation.suggestions["origin"][0] == "adapted from the best trial of new"
+    assert explanation.suggestions["origin"][0] == "adapted from a top trial of new"
     assert dict(explanation.adjustments[["parameter", "action"]].to_numpy()) == {
         "lr": "renamed",
         "seed": "dropped",

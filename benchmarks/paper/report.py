@@ -26,7 +26,7 @@ THEIRS = {
     "metric": "0.332 ± 0.030",
     "reconstruction": "0.177 ± 0.027",
 }
-ADDED = ("greedy", "ours")
+ADDED = ("ours",)
 
 
 def write(data: Path, work: Path, weights: Path, page: Path) -> None:

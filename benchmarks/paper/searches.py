@@ -11,7 +11,6 @@ from benchmarks.paper import landmarkers as paper
 from benchmarks.paper.problem import Problem, paths, space
 from ray_warmstart import WarmStartSearch
 from ray_warmstart.algorithms.landmarks import NEIGHBOURS, nearest, rank_normalised
-from ray_warmstart.algorithms.portfolio import greedy
 from ray_warmstart.encoders.catalogue import PUBLISHED, shipped
 from ray_warmstart.encoders.encoder import Encoder
 from ray_warmstart.encoders.sample import draw_sample
@@ -26,7 +25,6 @@ LABELS = {
     "metric": "Metric encoder",
     "reconstruction": "Reconstruction encoder",
     "oracle": "Oracle (true landmarkers)",
-    "greedy": "Fixed greedy portfolio",
     "ours": "WarmStartSearch",
 }
 
@@ -44,11 +42,9 @@ def run(data: Path, work: Path, jobs: int) -> None:
     for name in PUBLISHED:
         known = past if name == "reconstruction" else encode(shipped(name), data, work, False)
         views[name] = known, encode(shipped(name), data, work, True)
-    spread = np.ptp(past, axis=1, keepdims=True).clip(1e-9)
     fixed = {
         "none": [],
         "rank": np.argsort(-rank_normalised(past).mean(axis=0), kind="stable")[:NEIGHBOURS],
-        "greedy": greedy(((past.max(axis=1, keepdims=True) - past) / spread).T, NEIGHBOURS),
     }
     searches = []
     for table, path in enumerate(paths(data, held_out=True)):

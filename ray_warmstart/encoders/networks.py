@@ -44,6 +44,10 @@ class Dataset2Vec(nn.Module):
         self.f = Stage(2, f, depth, f)
         self.g = nn.Linear(f, g)
         self.h = Stage(g, h, depth, outputs)
+        # With torch's default weights, all tables start almost alike, and training stalls.
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear) and layer is not self.h.last:
+                nn.init.kaiming_normal_(layer.weight)
         self.head = None
         if landmarkers:
             self.head = nn.Sequential(nn.Linear(outputs, h), nn.GELU(), nn.Linear(h, landmarkers))

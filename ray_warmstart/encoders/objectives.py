@@ -45,8 +45,6 @@ class Objective(ABC):
     batches: ClassVar[int]
     epochs: ClassVar[int] = 500
     patience: ClassVar[int] = 50
-    learning_rate: ClassVar[float] = 1e-4
-    weight_decay: ClassVar[float] = 0.0
     largest_gradient: ClassVar[float] = 1.0
     members: ClassVar[int] = 1
     """The size of the ensemble. Each member stops early on other families."""
@@ -57,6 +55,9 @@ class Objective(ABC):
     @abstractmethod
     def network(self, shrink: int) -> nn.Module:
         """A new network, with the published widths divided by `shrink`."""
+
+    @abstractmethod
+    def optimizer(self, network: nn.Module, shrink: int) -> torch.optim.Optimizer: ...
 
     @abstractmethod
     def loss(self, network: nn.Module, rng: np.random.Generator) -> Tensor:
@@ -76,6 +77,10 @@ class _Published(Objective):
             raise ValueError("This objective needs the table of every example.")
         self._tables = [self._tensor(histograms(*table)) for table in self._matrices]
         self._landmarkers = self._tensor(np.array([e.landmarkers.ravel() for e in examples]))
+
+    def optimizer(self, network: nn.Module, shrink: int) -> torch.optim.Optimizer:
+        """A narrower network needs a larger step to change its outputs as much."""
+        return torch.optim.Adam(network.parameters(), 1e-4 * shrink)
 
     def _two_tables(self, rng: np.random.Generator) -> list[int]:
         return rng.choice(len(self._tables), 2, replace=False).tolist()
@@ -153,8 +158,6 @@ class Preferences(Objective):
     batches = 10
     epochs = 60
     patience = 15
-    learning_rate = 4e-3
-    weight_decay = 0.3
     members = 10
     WIDTH = 48
     RAMPS = 6
@@ -170,6 +173,9 @@ class Preferences(Objective):
 
     def network(self, shrink: int) -> nn.Module:
         return Ranker(self._probes, self._ranks, self.WIDTH, self.RAMPS)
+
+    def optimizer(self, network: nn.Module, shrink: int) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(network.parameters(), 4e-3, weight_decay=0.3)
 
     def loss(self, network: nn.Module, rng: np.random.Generator) -> Tensor:
         first = network.get_parameter("first.weight")

@@ -69,9 +69,12 @@ def train(
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed * kind.members + member)
             network = learning.network(shrink).to(place)
+        optimizer = learning.optimizer(network, shrink)
         title = objective if kind.members == 1 else f"{objective} {member + 1}/{kind.members}"
         with tqdm(desc=title, total=epochs or kind.epochs, disable=not progress) as bar:
-            members.append(_fit(learning, stopping, network, _Progress(source), path, bar))
+            members.append(
+                _fit(learning, stopping, network, optimizer, _Progress(source), path, bar)
+            )
     stack = np.stack if kind.members > 1 else np.concatenate
     return Encoder(objective, {k: stack([m[k].numpy() for m in members]) for k in members[0]})
 
@@ -80,13 +83,11 @@ def _fit(
     learning: Objective,
     stopping: Objective,
     network: nn.Module,
+    optimizer: torch.optim.Optimizer,
     state: _Progress,
     checkpoint: Path | None,
     bar: tqdm,
 ) -> dict[str, Tensor]:
-    optimizer = torch.optim.AdamW(
-        network.parameters(), learning.learning_rate, weight_decay=learning.weight_decay
-    )
     if checkpoint is not None and checkpoint.exists():
         state = _resume(checkpoint, state.source, network, optimizer)
         bar.update(len(state.losses))

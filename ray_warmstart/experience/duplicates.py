@@ -2,50 +2,91 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Iterable
-from typing import Any
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 
 from ray_warmstart.records import Run
-from ray_warmstart.space.columns import identity, is_absent, varies
-
-DIGITS = 10
-"""A CSV file may change the last digits of a number."""
+from ray_warmstart.space.columns import Column, identity, is_absent
+from ray_warmstart.space.parameters import Array
 
 
-def contains(whole: Run, part: Run) -> bool:
-    """Whether every result of `part` is one of `whole`, by its score and numeric parameters.
+def merged(old: Run, new: Run, knows_failures: bool) -> Run | None:
+    """The one run to keep if either holds all the trials of the other, and otherwise None.
 
-    Objects are spelt differently in memory and on disk, so other parameters count only in runs
-    that have no numeric ones.
+    It is `old` itself if nothing is new.
+
+    Args:
+        old: The stored run.
+        new: The imported one.
+        knows_failures: Whether `new` can tell a crashed trial from a finished one.
     """
-    ours, theirs = (run.scores[run.metric] for run in (whole, part))
-    if not np.isclose(ours, np.nanmin(theirs[_done(part)], initial=np.inf), atol=0).any():
-        return False
-    varied = [key for key, values in part.configs.items() if varies(values)] or [*part.configs]
-    shared = [key for key in varied if key in whole.configs]
-    keys = [key for key in shared if part.configs[key].dtype != object] or shared
-    return bool(keys) and Counter(_results(part, keys, _done(part))) <= Counter(
-        _results(whole, keys, np.isfinite(ours))
+    pairs = _pairs(old, new)
+    if not pairs or len(pairs) < min(len(old), len(new)):
+        return None
+    before, scores, stopped = old.scores[old.metric], new.scores[new.metric].copy(), {*new.stopped}
+    for i, j in pairs:
+        if (j in stopped and i not in old.stopped) or (np.isnan(before[i]) and not knows_failures):
+            scores[j] = before[i]
+            stopped.discard(j)
+    ours, theirs = np.transpose(pairs)
+    changed = not np.array_equal(_rough(before[ours]), _rough(scores[theirs]), equal_nan=True)
+    kept = old
+    if len(pairs) == len(old) and (len(new) > len(old) or changed):
+        kept = replace(new, id=old.id, created=old.created)
+        kept = replace(kept, scores={new.metric: scores}, stopped=tuple(sorted(stopped)))
+    modes = {**kept.modes, kept.metric: new.modes[new.metric]}
+    descriptions = {**new.descriptions, **old.descriptions}
+    if kept is old and modes == old.modes and descriptions == old.descriptions:
+        return old
+    return replace(kept, modes=modes, descriptions=descriptions, kind=old.kind or new.kind)
+
+
+def _pairs(old: Run, new: Run) -> list[tuple[int, int]]:
+    """The positions of the trials with the same configuration and no conflict in their scores.
+
+    The score of a trial that failed or was cut short may since have changed, so it proves nothing.
+    """
+    a, b = _rough(old.scores[old.metric]), _rough(new.scores[new.metric])
+    shared = [key for key in new.configs if key in old.configs]
+    keys = [k for k in shared if not (_is_printed(old.configs[k]) or _is_printed(new.configs[k]))]
+    if not shared or not np.isin(a, b).any():
+        return []
+    waiting = defaultdict(list)
+    for i, config in enumerate(_configs(old, keys)):
+        waiting[config].append(i)
+    pairs = []
+    for j, config in enumerate(_configs(new, keys)):
+        unsure = np.isnan(b[j]) or j in new.stopped
+        equal = [i for i in waiting[config] if a[i] == b[j]]
+        open_ended = [i for i in waiting[config] if unsure or np.isnan(a[i]) or i in old.stopped]
+        if found := equal or open_ended:
+            waiting[config].remove(found[0])
+            pairs.append((found[0], j))
+    return pairs if any(a[i] == b[j] for i, j in pairs) else []
+
+
+def _is_printed(values: Column) -> bool:
+    """Whether it holds objects as Tune prints them, which in memory have only their names."""
+    return any(
+        isinstance(value, str) and value.endswith((")", ">")) for value in map(identity, values)
     )
 
 
-def _done(run: Run) -> Any:
-    """A trial that was cut short may since have gone on, so those count only if all were."""
-    scored = np.isfinite(run.scores[run.metric])
-    whole = scored & ~np.isin(np.arange(len(run)), run.stopped)
-    return whole if whole.any() else scored
+def _configs(run: Run, keys: list[str]) -> list[tuple[Hashable, ...]]:
+    return [tuple(_cell(run.configs[key][i]) for key in keys) for i in range(len(run))]
 
 
-def _results(run: Run, keys: list[str], which: Any) -> Iterable[tuple[Hashable, ...]]:
-    columns = [run.scores[run.metric], *(run.configs[key] for key in keys)]
-    return zip(*(map(_rough, values[which]) for values in columns), strict=True)
-
-
-def _rough(value: Any) -> Hashable:
+def _cell(value: object) -> Hashable:
     value = identity(value)
     if is_absent(value):
         return None
-    return f"{value:.{DIGITS}g}" if isinstance(value, float | int) else value
+    return float(_rough(np.array(value, dtype=float))) if isinstance(value, float | int) else value
+
+
+def _rough(numbers: Array) -> Array:
+    """A CSV file may change a number's last digits, and writes a float32 with few of them."""
+    with np.errstate(over="ignore"):
+        return numbers.astype(np.float32).astype(float)

@@ -139,16 +139,17 @@ def _origins(advice: Advice, rows: Sequence[Array]) -> list[tuple[str, str]]:
     translation = Translation(advice.space, vocabulary(advice.task.model))
     regrets, origins = np.exp(logs), []
     best = np.full(len(order), regrets.max() + 1)
-    for point, regret in zip(points, regrets, strict=True):
+    for row, point, regret in zip(rows, points, regrets, strict=True):
         distances = np.linalg.norm(winners - point, axis=1)
+        distances[np.nansum(abs(advice.winners[order] - row), axis=1) == 0] = 0
         closest = advice.runs[order[distances.argmin()]]
         whole = translation.place(closest.configs, len(closest)).exact[
             np.nanargmin(closest.losses())
         ]
-        how = "the" if whole and distances.min() < 1e-9 else "adapted from the"
+        how = "the best" if whole and distances.min() < 1e-9 else "adapted from a top"
         gains = advice.weights * (best - regret)
         helped = _title(advice.runs[gains.argmax()]) if gains.max() > 0 else ""
-        origins.append((f"{how} best trial of {_title(closest)}", helped))
+        origins.append((f"{how} trial of {_title(closest)}", helped))
         best = np.minimum(best, regret)
     return origins
 

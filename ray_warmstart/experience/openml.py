@@ -8,6 +8,7 @@ from multiprocessing import TimeoutError as TookTooLong
 from multiprocessing.pool import ThreadPool
 from numbers import Integral
 from typing import Any
+from xml.parsers.expat import ExpatError
 
 import pandas as pd
 
@@ -69,6 +70,8 @@ def _ask(what: str, request: Callable[[], Any], seconds: float | None) -> Any:
         raise ValueError(f"OpenML at {server} cannot give {what}: {error.message}") from error
     except (OpenMLServerError, OSError) as error:
         raise ConnectionError(f"Cannot get {what} from OpenML at {server}: {error}") from error
+    except (KeyError, ExpatError) as error:
+        raise ConnectionError(f"{server} did not answer as OpenML does: {error!r}") from error
     except PyOpenMLError as error:
         raise ValueError(f"OpenML at {server} cannot give {what}: {error}") from error
     finally:

@@ -12,9 +12,11 @@ import numpy as np
 
 from ray_warmstart.experience.families import vocabulary
 from ray_warmstart.experience.folder import digest
+from ray_warmstart.experience.halving import halved
+from ray_warmstart.experience.privacy import storable
 from ray_warmstart.experience.task import Task
 from ray_warmstart.records import Run
-from ray_warmstart.space.columns import Columns, by_key, config_at, numbers, varies
+from ray_warmstart.space.columns import Columns, by_key, config_at
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.translation import Translation
 
@@ -47,11 +49,13 @@ class Results:
     Attributes:
         modes: The metrics that it is known to have optimised, with their directions if known.
         mixed: Whether the configurations also hold metrics, as the rows of a plain table do.
+        knows_failures: Whether a trial that crashed after a report is marked as failed.
     """
 
     outcomes: Sequence[Outcome]
     modes: Mapping[str, str | None]
     mixed: bool = False
+    knows_failures: bool = True
 
     def settled(self) -> Results:
         """Without the trials that were still running or waiting."""
@@ -67,8 +71,11 @@ class Results:
             raise ValueError("The results hold no finished trials.")
         values = np.array([outcome.value(source) for outcome in outcomes])
         configs = self._kept(by_key([o.config for o in outcomes]), source, task.model, space)
-        short = _halved(np.array([as_float(o.metrics.get(STEPS)) for o in outcomes]), configs)
-        short |= [outcome.state in ("stopped", "unfinished") for outcome in outcomes]
+        short = np.array([outcome.state in ("stopped", "unfinished") for outcome in outcomes])
+        steps = np.array([as_float(outcome.metrics.get(STEPS)) for outcome in outcomes])
+        short |= halved(
+            steps, np.where(short, np.nan, values if mode == "min" else -values), configs
+        )
         trials = [repr((config_at(configs, i), value)) for i, value in enumerate(values)]
         return Run(
             id=digest(task.model, task.name, sorted(trials)),
@@ -106,24 +113,15 @@ class Results:
         return metric, source, direction
 
     def _kept(self, configs: Columns, metric: str, model: str, space: Space | None) -> Columns:
-        """What was searched, and constant numbers. Constant text may be a path or a password."""
-        searched = set()
         if self.mixed:
             configs = {key: values for key, values in configs.items() if key != metric}
-        if space is not None:
-            translation = Translation(space, vocabulary(model))
-            found = translation.match(configs)
-            searched = {found[key] for key in translation.varied & found.keys()}
-            if self.mixed:
-                configs = {key: values for key, values in configs.items() if key in found.values()}
-            if translation.varied and not searched:
-                names = _listed(translation.keys)
-                raise ValueError(f"The results have none of the space's parameters ({names}).")
-        return {
-            key: values
-            for key, values in configs.items()
-            if key in searched or varies(values) or isinstance(values[0], float | bool)
-        }
+        if space is None:
+            return storable(configs, ())
+        translation = Translation(space, vocabulary(model))
+        found = translation.match(configs)
+        if self.mixed:
+            configs = {key: values for key, values in configs.items() if key in found.values()}
+        return storable(configs, {found[key] for key in translation.varied & found.keys()})
 
 
 def as_float(value: Any) -> float:
@@ -145,23 +143,6 @@ def outcomes_of(run: Run) -> list[Outcome]:
         )
         for i, trial_id in enumerate(ids)
     ]
-
-
-def _halved(steps: Any, configs: Columns) -> Any:
-    """Which trials a scheduler such as ASHA stopped, which Tune's results do not say.
-
-    It leaves trials at a few lengths that grow geometrically, with several at each.
-    Trials that stop themselves end at any length, and a searched length follows a parameter.
-    """
-    known = np.isfinite(steps)
-    rungs = np.unique(steps[known])
-    short = steps < rungs.max(initial=0)
-    geometric = (rungs[1:-1] >= 2 * rungs[:-2]).all()
-    searched = any(
-        len({*zip(x[known], steps[known], strict=True)}) == len({*x[known]}) == len(rungs)
-        for x in map(numbers, configs.values())
-    )
-    return short & (geometric and not searched and short.sum() >= 2 * len(rungs) - 2)
 
 
 def _listed(names: Collection[str]) -> str:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from pyarrow import fs
 
-from ray_warmstart.experience.duplicates import contains
+from ray_warmstart.experience.duplicates import merged
+from ray_warmstart.experience.families import vocabulary
 from ray_warmstart.experience.folder import BUILTIN, RunFolder, locate
 from ray_warmstart.experience.importers import read_results
 from ray_warmstart.experience.task import Task, check_task
 from ray_warmstart.experience.transfer.options import Options, warn_if_unknown
 from ray_warmstart.records import Run
+from ray_warmstart.space.core import Space
+from ray_warmstart.space.translation import Translation
 from ray_warmstart.space.user import UserSpace, read_space
 
 if TYPE_CHECKING:
@@ -90,17 +92,14 @@ class Experience:
             mode: "min" or "max". Needed unless the results say.
         """
         searched = None if space is None else read_space(space)
-        run = read_results(results).run(check_task(task), searched, metric, mode)
-        if not np.isfinite(run.losses()).any():
-            raise ValueError(f"No trial finished with a number for {run.metric!r}.")
-        if not run.configs:
-            raise ValueError("The results have no parameters.")
+        read = read_results(results)
+        run = read.run(check_task(task), searched, metric, mode)
+        _check_usable(run, searched)
         for old in self.folder.files((task.model, task.name)).values():
-            if contains(old, run) and old.modes[old.metric] == run.modes[run.metric]:
+            if (kept := merged(old, run, read.knows_failures)) is old:
                 return old.id
-            if contains(run, old) and not old.origins:
-                descriptions = {**old.descriptions, **run.descriptions}
-                run = replace(run, id=old.id, created=old.created, descriptions=descriptions)
+            if kept is not None:
+                run = kept
                 break
         self.folder.read(run.model, run.name, run.id)  # raises rather than replace a damaged file
         self.folder.write(run)
@@ -159,6 +158,16 @@ class Experience:
         warn_if_unknown(model, {run.model for run in runs})
         own = [run for run in runs if run.model == model]
         return Advice(task, read_space(space), own, metric, options)
+
+
+def _check_usable(run: Run, space: Space | None) -> None:
+    if not np.isfinite(run.losses()).any():
+        raise ValueError(f"No trial finished with a number for {run.metric!r}.")
+    if space is not None and not Translation(space, vocabulary(run.model)).overlap(run.configs):
+        names = ", ".join(repr(parameter.name) for parameter in space.parameters)
+        raise ValueError(f"The results have none of the space's parameters ({names}).")
+    if not run.configs:
+        raise ValueError("The results have no parameters.")
 
 
 def _summary(run: Run) -> tuple[Any, ...]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import warnings
 
+import numpy as np
+
 from ray_warmstart.experience.results import Results
 from ray_warmstart.experience.task import Task
 from ray_warmstart.search.trials import Trial
@@ -17,12 +19,20 @@ def known_trials(results: Results, space: Space, metric: str, mode: str) -> list
     if not results.outcomes:
         return []
     run = results.run(Task("any"), space, metric, mode)
-    placement = Translation(space, Vocabulary()).place(run.configs, len(run))
+    translation = Translation(space, Vocabulary())
+    placement = translation.place(run.configs, len(run))
     if outside := int((~placement.exact).sum()):
+        unfit = np.flatnonzero((placement.moved | placement.missing).any(axis=0))
+        keys = [*translation.conflicts(run.configs), *(translation.keys[i] for i in unfit)]
+        advice = "`Experience.add` lets `WarmStartSearch` learn from them."
+        if space.hidden:
+            advice = "Tune hides objects in `param_space`: give the searcher the space instead."
         warnings.warn(
-            f"{outside} of the {len(run)} earlier trials are not in this search space, so they do "
-            "not count as known. `Experience.add` lets `WarmStartSearch` learn from them.",
+            f"{outside} of the {len(run)} earlier trials differ from this search space in "
+            f"{', '.join(dict.fromkeys(keys))}, so they do not count as known. {advice}",
             stacklevel=2,
         )
-    known = zip(placement.rows[placement.exact], run.scores[metric][placement.exact], strict=True)
-    return [Trial(row, float(value), finished=True) for row, value in known]
+    return [
+        Trial(placement.rows[i], float(run.scores[metric][i]), True, stopped=i in run.stopped)
+        for i in np.flatnonzero(placement.exact)
+    ]

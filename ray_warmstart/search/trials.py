@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 from ray_warmstart.records import History, Observation
 from ray_warmstart.space.parameters import Array
@@ -11,12 +12,23 @@ from ray_warmstart.space.parameters import Array
 
 @dataclass
 class Trial:
-    """`value` is the metric as last reported, and NaN after a failure."""
+    """One configuration that the searcher knows of.
+
+    Attributes:
+        value: The metric as last reported, and NaN after a failure.
+        steps: How many reports that took.
+        stopped: Whether an earlier experiment cut it short.
+        name: Unique among the searcher's trials, or None if it ran elsewhere.
+        revealed: What the trial received where the searcher sees only Tune's placeholders.
+    """
 
     row: Array
     value: float = math.nan
     finished: bool = False
     steps: float = math.nan
+    stopped: bool = False
+    name: str | None = None
+    revealed: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -27,7 +39,8 @@ class Trials:
     by_id: dict[str, Trial] = field(default_factory=dict)
 
     def start(self, trial_id: str, row: Array) -> None:
-        self.by_id[trial_id] = Trial(row)
+        name = f"{trial_id}#{len(self.all)}" if trial_id in self.by_id else str(trial_id)
+        self.by_id[trial_id] = Trial(row, name=name)
         self.all.append(self.by_id[trial_id])
 
     def failures(self) -> list[Trial]:

@@ -13,8 +13,10 @@ from ray_warmstart.experience.store import Experience
 from ray_warmstart.experience.task import Task, check_task
 from ray_warmstart.experience.transfer.options import Options, warn_if_unknown
 from ray_warmstart.search.adapter import Config, OptimizerSearch
-from ray_warmstart.space.columns import flatten
+from ray_warmstart.search.trials import Trial
+from ray_warmstart.space.columns import flatten, label
 from ray_warmstart.space.core import Space
+from ray_warmstart.space.template import has_placeholders
 from ray_warmstart.space.user import UserSpace
 
 
@@ -79,11 +81,10 @@ class WarmStartSearch(OptimizerSearch):
         space, metric = self._space, self._metric
         if self._recorder is None or space is None or not (metric and self._mode):
             return
-        outcomes = [
-            Outcome(str(name), flatten(space.config(t.row)), {metric: t.value, STEPS: t.steps})
-            for name, t in self._trials.by_id.items()
-            if t.finished
-        ]
+        if (trial := self._trials.by_id.get(trial_id)) is not None:
+            trial.revealed |= _revealed(space.config(trial.row), result or {})
+        trials = enumerate(self._trials.all)
+        outcomes = [_outcome(t, f"known#{i}", space, metric) for i, t in trials if t.finished]
         if outcomes:
             self._recorder.write(outcomes, space, metric, self._mode)
 
@@ -101,3 +102,19 @@ class WarmStartSearch(OptimizerSearch):
             others = (run for run in self._experience.runs() if run.id != self._recorder.run_id)
             own = [run for run in others if run.model == self._task.model]
         return Advice(self._task, space, own, self._metric, self._options).optimizer(self._seed)
+
+
+def _revealed(config: Config, result: Config) -> dict[str, Any]:
+    hidden = [key for key, value in flatten(config).items() if has_placeholders(value)]
+    flat = flatten(result)
+    return {key: label(flat[f"config/{key}"]) for key in hidden if f"config/{key}" in flat}
+
+
+def _outcome(trial: Trial, fallback: str, space: Space, metric: str) -> Outcome:
+    visible = {k: v for k, v in flatten(space.config(trial.row)).items() if not has_placeholders(v)}
+    return Outcome(
+        trial.name or fallback,
+        visible | trial.revealed,
+        {metric: trial.value, STEPS: trial.steps},
+        "stopped" if trial.stopped else "finished",
+    )

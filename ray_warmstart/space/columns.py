@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import math
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from enum import Enum
 from numbers import Real
 from typing import Any
@@ -21,15 +23,26 @@ Columns = Mapping[str, Column]
 
 LONGEST_LIST = 32
 LONGEST_LITERAL = 200
+PRINTED = re.compile(r"<(?:class '|function )?(?:\S*\.)?(\w+)(?:'|(?: object)? at 0x\w+)>")
+"""A class, function or plain object as Python prints it."""
 
 
 def flatten(config: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     """Nested dicts as one, with keys joined as Tune joins them in results."""
     flat: dict[str, Any] = {}
     for key, value in config.items():
-        nested = isinstance(value, Mapping)
-        flat |= flatten(value, f"{prefix}{key}/") if nested else {f"{prefix}{key}": value}
+        if is_nested(value):
+            items = value if isinstance(value, Mapping) else dict(enumerate(value))
+            flat |= flatten(items, f"{prefix}{key}/")
+        else:
+            flat[f"{prefix}{key}"] = value
     return flat
+
+
+def is_nested(value: Any) -> bool:
+    """Whether it is a dict, or a short list with one inside. Any other list is one value."""
+    is_list = isinstance(value, list | tuple) and len(value) <= LONGEST_LIST
+    return any(map(is_nested, value)) if is_list else isinstance(value, Mapping)
 
 
 def label(value: Any) -> Any:
@@ -39,16 +52,20 @@ def label(value: Any) -> Any:
         return str(value)
     if value is None or isinstance(value, str | bool | int):
         return value
-    if isinstance(value, Real):
+    if isinstance(value, Real | Decimal):
         return str(value) if math.isinf(value) else float(value)
     if isinstance(value, list | tuple) and len(value) <= LONGEST_LIST:
         return tuple(None if is_absent(item) else label(item) for item in value)
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        return repr(value)  # scikit-learn's estimators show their settings, and nothing learnt
     return str(getattr(value, "__name__", type(value).__name__))
 
 
 def identity(value: Any) -> Hashable:
     """Equal for values that are one and the same after a trip through JSON, CSV or pandas."""
     value = label(value)
+    if isinstance(value, str) and (printed := PRINTED.fullmatch(value)):
+        return printed[1]
     if isinstance(value, str) and len(value) <= LONGEST_LITERAL and "\\" not in value:
         with suppress(ValueError, SyntaxError, TypeError):
             parsed = ast.literal_eval(value)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ray_warmstart.space.parameters import Array, Parameter, is_unordered
-from ray_warmstart.space.template import Reader, fill
+from ray_warmstart.space.parameters import Array, Choice, Parameter, is_unordered
+from ray_warmstart.space.template import Reader, fill, is_placeholder
 
 Mask = NDArray[np.bool_]
 Rule = Callable[[Array], Mask]
@@ -38,6 +38,12 @@ class Space:
 
     def __len__(self) -> int:
         return len(self.parameters)
+
+    @property
+    def hidden(self) -> list[str]:
+        """The choices whose options Tune has replaced by placeholders."""
+        choices = [p for p in self.parameters if isinstance(p, Choice)]
+        return [choice.name for choice in choices if any(map(is_placeholder, choice.values))]
 
     def config(self, row: Array) -> dict[str, Any]:
         """What a trial receives."""

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ray_warmstart.space.columns import Column, Columns, column, identity, numbers, present, varies
+from ray_warmstart.space.columns import (
+    Column,
+    Columns,
+    column,
+    identity,
+    is_nested,
+    numbers,
+    present,
+)
 from ray_warmstart.space.core import Mask, Space
 from ray_warmstart.space.parameters import Array, Choice, Numeric, is_number, is_unordered, middle
 from ray_warmstart.space.sources import Vocabulary, sources
-from ray_warmstart.space.template import Path, Slot, has_slots, leaves, spell
+from ray_warmstart.space.template import Path, Slot, children, has_slots, is_placeholder, spell
+
+FEWEST_FAITHFUL = 3
 
 
 @dataclass(frozen=True)
@@ -25,7 +35,8 @@ class Placement:
         beyond: How far each number lay outside its range, in units of that range.
         moved: Where the space lacks the trial's value.
         missing: Where the trial had no value for an active parameter.
-        alien: The trials in a branch that the space lacks.
+        alien: The trials in a branch that the space lacks and, if enough others remain, those
+            with an option that it lacks or another value of one of its constants.
         exact: The trials that are configurations of the space, just as they were run.
     """
 
@@ -42,7 +53,7 @@ class Translation:
 
     Attributes:
         keys: The key of each of the space's parameters.
-        varied: Those, and the keys of the constants that its choices select.
+        varied: Those, and the keys of the constants that tell the options of a choice apart.
     """
 
     def __init__(self, space: Space, vocabulary: Vocabulary) -> None:
@@ -53,9 +64,14 @@ class Translation:
         self._branching = {
             s.chosen_by[0] for s in self._sources if s.chosen_by and isinstance(s.node, Slot)
         }
+        self._options = [i for i, p in enumerate(space.parameters) if is_unordered(p)]
         self._matches: dict[tuple[str, ...], dict[str, str]] = {}
         self.keys = [spell(self._paths[index]) for index in range(len(space))]
-        self.varied = {s.key for s in self._sources if isinstance(s.node, Slot) or s.chosen_by}
+        constants: dict[str, set[Hashable]] = defaultdict(set)
+        for source in self._sources:
+            if source.chosen_by and not isinstance(source.node, Slot):
+                constants[source.key].add(identity(source.node))
+        self.varied = {*self.keys, *(key for key, values in constants.items() if len(values) > 1)}
 
     def match(self, keys: Collection[str]) -> dict[str, str]:
         """The run's key for each key of the space that has one."""
@@ -99,9 +115,24 @@ class Translation:
             beyond[~active, index] = 0
             moved[:, index] = active & had & ~equal
             missing[:, index] = active & ~had & (parameter.size > 1)
+        kept = ~np.any([np.zeros(count, bool), *self.conflicts(configs).values()], axis=0)
+        faithful = kept & (moved[:, self._options].sum(axis=1) == 0)
         alien = moved[:, list(self._branching)].sum(axis=1) > 0
-        exact = ~(moved | missing).any(axis=1) & self._keeps_constants(found, count)
+        if faithful.sum() >= max(FEWEST_FAITHFUL, count / 5):
+            alien |= ~faithful
+        exact = kept & ((moved | missing).sum(axis=1) == 0)
         return Placement(rows, beyond, moved, missing, alien, exact)
+
+    def conflicts(self, configs: Columns) -> dict[str, Mask]:
+        """For each constant of the space that some trials had another value of, those trials."""
+        found, conflicts = self.match(configs), {}
+        for source in self._sources:
+            fixed = source.chosen_by is None and not isinstance(source.node, Slot)
+            if fixed and source.key in found and not is_placeholder(source.node):
+                values = _part(configs[found[source.key]], source.key, found[source.key])
+                wanted = identity(source.node)
+                conflicts[source.key] = present(values) & [identity(v) != wanted for v in values]
+        return {key: trials for key, trials in conflicts.items() if trials.any()}
 
     def coordinates(self, rows: Array, beyond: Array | None = None) -> Array:
         """Unit coordinates, mid-range where inactive. Different choices lie one unit apart."""
@@ -142,7 +173,10 @@ class Translation:
                     equal |= ~there
                 against = -2 if is_number(node) else -np.inf
                 votes[:, code] += np.where(equal, 2, np.where(there, against, 0))
-        agreed = votes.max(axis=1) > 0
+        if had.any():  # an empty option is the one that leaves no trace
+            votes[:, [isinstance(branch, dict) and not branch for branch in choice.values]] += 0.5
+        top = votes.max(axis=1, keepdims=True)
+        agreed = (top[:, 0] > 0) & ((votes == top).sum(axis=1) == 1)  # objects may share a name
         return np.where(agreed, votes.argmax(axis=1), np.nan), had | agreed
 
     def _closest(self, choice: Choice, key: str, values: Column) -> Array:
@@ -150,22 +184,12 @@ class Translation:
         distances = np.nan_to_num(abs(self._numbers(key, values)[:, None] - options), nan=np.inf)
         return np.where(np.isfinite(distances).any(axis=1), distances.argmin(axis=1), np.nan)
 
-    def _keeps_constants(self, found: Columns, count: int) -> Mask:
-        """Where the run varied what the space fixes, only trials at that value belong to it."""
-        kept = np.ones(count, dtype=bool)
-        for source in self._sources:
-            fixed = source.chosen_by is None and not isinstance(source.node, Slot)
-            if fixed and source.key in found and varies(found[source.key]):
-                kept &= [identity(value) == identity(source.node) for value in found[source.key]]
-        return kept
-
 
 def _keys_of(branch: Any, path: Path) -> list[tuple[str, Any]]:
     """An option's slots and constants, as a run holds them: a constant list is one value."""
-    if isinstance(branch, dict):
-        return [pair for key, item in branch.items() for pair in _keys_of(item, (*path, key))]
-    parts = leaves(branch, path) if has_slots(branch) else [(path, branch)]
-    return [(spell(where), node) for where, node in parts]
+    if not (is_nested(branch) or (has_slots(branch) and children(branch))):
+        return [(spell(path), branch)]
+    return [pair for key, item in children(branch).items() for pair in _keys_of(item, (*path, key))]
 
 
 def _part(values: Column, ours: str, theirs: str) -> Column:

@@ -43,7 +43,8 @@ def coordinates(config: Columns) -> Array:
             log(share(config["max_features"], TYPICAL_COLUMNS), 0.1) / 1.9,
             log(leaf, 1) / 1.3,
             log(np.minimum(depth, 20)) / 1.1,
-            log(np.where(config["bootstrap"], share(config["max_samples"], TYPICAL_ROWS), 1.3)) / 1.7,
+            log(np.where(config["bootstrap"], share(config["max_samples"], TYPICAL_ROWS), 1.3))
+            / 1.7,
         ]
     )
 

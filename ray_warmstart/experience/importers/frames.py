@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ast
+import math
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -10,23 +13,24 @@ from ray_warmstart.experience.importers import optuna, tune
 from ray_warmstart.experience.results import STEPS, UNNAMED, Outcome, Results
 from ray_warmstart.space.columns import flatten
 
-PREFIXES = ("config/", "params_", "param_")
-"""How Tune, Optuna and scikit-learn's `cv_results_` mark the columns of parameters."""
+PREFIXES = {"config/": "", "params_": "value", "param_": "mean_test_"}
+"""How Tune, Optuna and scikit-learn mark parameters, and how a column that confirms it starts."""
 BOOKKEEPING = {"trial_id", "number", "state", "status", "Unnamed: 0", STEPS}
 STATES = optuna.STATES | tune.STATES
 
 
 def from_frame(frame: pd.DataFrame) -> Results:
+    frame = frame.reset_index([n for n in frame.index.names if n is not None and n not in frame])
     names = [str(name).strip() for name in frame.columns]
     if repeated := sorted({name for name in names if names.count(name) > 1}):
         raise ValueError(f"The DataFrame has more than one column named {repeated[0]!r}.")
-    prefix = next((p for p in PREFIXES if any(name.startswith(p) for name in names)), "")
+    prefix = next((p for p, sign in PREFIXES.items() if _has(names, p) and _has(names, sign)), "")
     keys = {
         n: n.removeprefix(prefix) for n in names if n.startswith(prefix) and n not in BOOKKEEPING
     }
     outcomes = []
     for position, cells in enumerate(frame.itertuples(index=False, name=None)):
-        row = {n: float("nan") if _is_gap(c) else c for n, c in zip(names, cells, strict=True)}
+        row = {n: _read(c) for n, c in zip(names, cells, strict=True)}
         outcomes.append(
             Outcome(
                 str(row.get("trial_id", row.get("number", position))),
@@ -36,8 +40,20 @@ def from_frame(frame: pd.DataFrame) -> Results:
             )
         )
     known = {UNNAMED: None} if prefix == "params_" and UNNAMED in names else {}
-    return Results(outcomes, known, mixed=not prefix)
+    return Results(
+        outcomes, known, mixed=not prefix, knows_failures=bool({"state", "status"} & {*names})
+    )
 
 
-def _is_gap(cell: Any) -> bool:
-    return cell is pd.NA or cell is pd.NaT or (isinstance(cell, str) and not cell.strip())
+def _has(names: list[str], start: str) -> bool:
+    return any(name.startswith(start) for name in names)
+
+
+def _read(cell: Any) -> Any:
+    """Gaps become NaN, and a dict that a CSV file has turned into text becomes a dict again."""
+    if cell is pd.NA or cell is pd.NaT or (isinstance(cell, str) and not cell.strip()):
+        return math.nan
+    if isinstance(cell, str) and cell.startswith("{"):
+        with suppress(ValueError, SyntaxError, TypeError):
+            return ast.literal_eval(cell)
+    return cell

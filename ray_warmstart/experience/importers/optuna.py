@@ -23,6 +23,6 @@ def from_study(study: Any) -> Results:
     outcomes = []
     for trial in study.get_trials(deepcopy=False):
         values = trial.values or [trial.intermediate_values.get(trial.last_step)] * len(names)
-        metrics = dict(zip(names, values, strict=True))
+        metrics = trial.user_attrs | dict(zip(names, values, strict=True))
         outcomes.append(Outcome(str(trial.number), trial.params, metrics, STATES[trial.state.name]))
     return Results(outcomes, dict(zip(names, modes, strict=True)))

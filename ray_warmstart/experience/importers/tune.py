@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -34,32 +34,34 @@ def from_analysis(analysis: ExperimentAnalysis) -> Results:
 
 
 def from_folder(path: str | os.PathLike[str]) -> Results:
-    """Only JSON is read. Tune keeps the metric and mode in a pickle, so they stay unknown."""
+    """The latest experiment in the folder. Its metric and mode are in a pickle, left unread."""
     filesystem, root = locate(path)
     if filesystem.get_file_info(root).type != fs.FileType.Directory:
         raise ValueError(
             f"{path} is not a folder. Give the one that `ResultGrid.experiment_path` names."
         )
     listing = sorted(filesystem.get_file_info(fs.FileSelector(root)), key=lambda info: info.path)
-    states = _states(filesystem, listing)
+    *older, latest = [{}, *_snapshots(filesystem, listing)]
+    outdated = {name for snapshot in older for name in snapshot} - latest.keys()
     outcomes = []
-    for folder in (info for info in listing if info.type == fs.FileType.Directory):
-        with suppress(FileNotFoundError):  # the folder is not a trial's, or the trial never began
-            outcomes.append(_outcome(filesystem, folder, states.get(folder.base_name)))
+    for folder in listing:
+        if folder.type == fs.FileType.Directory and folder.base_name not in outdated:
+            entry = latest.get(folder.base_name, {"status": "RUNNING"} if latest else None)
+            with suppress(FileNotFoundError):  # it is not a trial's, or the trial never began
+                outcomes.append(_outcome(filesystem, folder, entry))
     if not outcomes:
         raise ValueError(f"{path} holds no Tune trials. Give the folder of one experiment.")
     return Results(outcomes, {})
 
 
-def _states(filesystem: fs.FileSystem, listing: list[fs.FileInfo]) -> dict[str, dict[str, Any]]:
-    """Each trial's entry in the latest snapshot that is whole, by the name of its folder."""
-    for info in reversed(listing):
+def _snapshots(filesystem: fs.FileSystem, listing: list[fs.FileInfo]) -> Iterator[dict[str, Any]]:
+    """For each time that Tune ran here, each trial's entry by the name of its folder."""
+    for info in listing:
         if info.base_name.startswith("experiment_state") and info.extension == "json":
-            with suppress(ValueError):
+            with suppress(ValueError):  # a killed job leaves half a file
                 snapshot = json.loads(read_bytes(filesystem, info.path))
                 trials = [json.loads(state) for state, _ in snapshot["trial_data"]]
-                return {trial["relative_logdir"]: trial for trial in trials}
-    return {}
+                yield {trial["relative_logdir"]: trial for trial in trials}
 
 
 def _outcome(filesystem: fs.FileSystem, folder: fs.FileInfo, entry: Any) -> Outcome:

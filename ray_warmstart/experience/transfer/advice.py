@@ -60,6 +60,12 @@ class Advice:
         self.weights = weights / weights.sum()
         best = [group.winners[: len(group.runs)] for group in self._groups]
         self.winners = np.vstack([np.empty((0, len(space))), *best])
+        if own and space.hidden:
+            warnings.warn(
+                f"Tune hides the choices of {', '.join(space.hidden)} from searchers, so your runs "
+                "cannot guide them. Move the space from `param_space` to the searcher's `space`.",
+                stacklevel=2,
+            )
         if not self.runs and (own or task.model in MODELS):
             warnings.warn(_nothing_shared(task.model, own), stacklevel=2)
 
@@ -120,7 +126,7 @@ class Advice:
         if not own:
             return [], np.empty(0)
         builtin = self.builtin.runs if self.builtin else ()
-        weights = relevance.own_weights(self.task, own, builtin, self._embed) * fit[fit > 0]
+        weights = relevance.own_weights(self.task, own, fit[fit > 0], builtin, self._embed)
         chosen: dict[int, PlacedRun] = {}
         for i in np.argsort(weights, kind="stable")[::-1]:
             known = metric if metric in own[i].modes else recorded_metric(metric)

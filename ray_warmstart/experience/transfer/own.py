@@ -107,7 +107,7 @@ def _misfits(placements: Sequence[Placement], keys: Sequence[str]) -> list[Adjus
         clipped, dropped, filled = (f"{count} of {len(moved)} trials" for count in counts)
         found = [
             Adjustment(key, "clipped", f"{clipped} had values that the space lacks"),
-            Adjustment(key, "dropped", f"{dropped} took a branch that the space lacks"),
+            Adjustment(key, "dropped", f"{dropped} took an option that the space lacks"),
             Adjustment(key, "filled in", f"{filled} had no value for it"),
         ]
         changes += [change for change, count in zip(found, counts, strict=True) if count]

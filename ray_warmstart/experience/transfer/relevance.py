@@ -70,15 +70,20 @@ def _vectors(view: View, task: Task, runs: Sequence[Run]) -> Array | None:
     return np.array(rows)
 
 
-def own_weights(task: Task, own: Sequence[Run], builtin: Sequence[Run], embed: Embedding) -> Array:
-    """Weights for `own`, oldest first. What they leave of 1 belongs to the built-in runs."""
+def own_weights(
+    task: Task, own: Sequence[Run], overlaps: Array, builtin: Sequence[Run], embed: Embedding
+) -> Array:
+    """Weights for `own`, oldest first. What they leave of 1 belongs to the built-in runs.
+
+    `overlaps` is the share of the space that each of `own` covers.
+    """
     weights = np.ones(len(own) + len(builtin))
     if (new := vector(embed.place, task)) is not None:
         past = [vector(embed.place, run) for run in [*own, *builtin]]
         if described := [i for i, row in enumerate(past) if row is not None]:
             near = closeness(np.array([past[i] for i in described]), new)
             weights[described] = near / near.mean()
-    weights[: len(own)] *= OWN_RUN
+    weights[: len(own)] *= OWN_RUN * overlaps
     weights /= weights.sum()
     if same := [i for i, run in enumerate(own) if is_same_task(task, run)]:
         sizes = np.array([min(len(own[i]), 20) for i in same])  # a brief run is not a verdict
