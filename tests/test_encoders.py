@@ -78,7 +78,7 @@ def test_describing_without_torch_follows_the_published_formula(landmarkers):
     [trained] = network([torch.tensor(histograms(*matrices(sample)))])
     weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
     found = [*Encoder("metric", weights).describe(sample).values()]
-    assert found == pytest.approx(exact.tolist(), abs=1e-4)
+    assert found == pytest.approx(exact.tolist(), rel=2e-3)  # the grid interpolates
     assert found == pytest.approx(trained.tolist(), abs=1e-4)
 
 
@@ -92,10 +92,14 @@ def test_a_trained_encoder_steers_suggestions_and_survives_its_file(experience, 
 
 @pytest.mark.parametrize("objective", PUBLISHED)
 def test_training_resumes_to_the_same_weights(experience, tmp_path, objective, capsys):
-    begun = train(experience, objective, epochs=1, checkpoint=tmp_path)
+    whole = train(experience, objective, epochs=2, checkpoint=tmp_path / "whole")
+    train(experience, objective, epochs=1, checkpoint=tmp_path)
     resumed = train(experience, objective, epochs=2, checkpoint=tmp_path, progress=True)
     assert "2/2" in capsys.readouterr().err
-    assert begun.name != resumed.name == train(experience, objective, epochs=2).name
+    assert resumed.name == whole.name
+    # The best epoch may be the first, so compare the weights after the second too.
+    last = [torch.load(path)[1] for path in tmp_path.rglob("*.pt")]
+    torch.testing.assert_close(*last, rtol=0, atol=0)
     with pytest.raises(ValueError, match="other tables or options"):
         train(experience, objective, checkpoint=tmp_path, seed=1)
     with pytest.raises(ValueError, match=r"encoders=\[encoder\]"):

@@ -11,8 +11,8 @@ from tests.test_spaces import contains
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 
-def suggest(model, space, n=3):
-    return Experience.builtin().suggest(Task(model), space, n)
+def suggest(model, space, n=3, metric=None):
+    return Experience.builtin().suggest(Task(model), space, n, metric=metric)
 
 
 @pytest.mark.parametrize("model", [*FAMILIES, "classifier"])
@@ -34,19 +34,21 @@ def test_a_pipeline_prefix_changes_only_the_names(model):
 
 
 def test_words_stand_for_numbers():
-    [forest] = suggest("random_forest", {"max_depth": tune.choice([1, None, 2])}, 1)
+    [forest] = suggest("random_forest", {"max_depth": tune.choice([1, None, 2])}, 1, "accuracy")
     [svm] = suggest("svm", {"gamma": tune.choice([100, "scale", 1e-7])}, 1)
     assert (forest, svm) == ({"max_depth": None}, {"gamma": "scale"})
 
 
-def test_results_move_the_classifier_to_the_family_that_works():
+@pytest.mark.parametrize(("family", "trials"), [("mlp", 8), ("svm", 16)])
+def test_results_move_the_classifier_to_the_family_that_works(family, trials):
+    """SVMs won on the fewest built-in tables, so their turn comes last."""
     searcher = WarmStartSearch(
         search_space("classifier"), "loss", "min", task=Task("classifier"), seed=0
     )
-    configs = drive(searcher, lambda config: config["classifier"]["model"] != "svm", 10)
+    configs = drive(searcher, lambda config: config["classifier"]["model"] != family, trials)
     models = [config["classifier"]["model"] for config in configs]
     assert len(set(models[:5])) > 1
-    assert models[5:].count("svm") >= 3
+    assert models[-4:].count(family) >= 3
 
 
 def test_a_users_own_choice_among_classifiers_is_recognised():

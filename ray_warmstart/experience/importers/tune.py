@@ -41,7 +41,7 @@ def from_folder(path: str | os.PathLike[str]) -> Results:
             f"{path} is not a folder. Give the one that `ResultGrid.experiment_path` names."
         )
     listing = sorted(filesystem.get_file_info(fs.FileSelector(root)), key=lambda info: info.path)
-    *older, latest = [{}, *_snapshots(filesystem, listing)]
+    *older, latest = [*_snapshots(filesystem, listing)] or [{}]
     outdated = {name for snapshot in older for name in snapshot} - latest.keys()
     outcomes = []
     for folder in listing:

@@ -62,8 +62,8 @@ def builtin_weights(task: Task, evidence: Evidence, embed: Embedding) -> Array:
 
 def _vectors(view: View, task: Task, runs: Sequence[Run]) -> Array | None:
     """The task's vector and then each run's, unless any has none."""
-    rows = []
-    for subject in (task, *runs):
+    rows, subjects = [], list[Task | Run]([task, *runs])
+    for subject in subjects:
         if (row := vector(view, subject)) is None:
             return None
         rows.append(row)
