@@ -147,7 +147,7 @@ def search(path: Path, work: Path, suite: str, method: str, seed: int, trials: i
             loss, test = problem.evaluate(config, math.inf if is_guess else best)
             journal.append({"config": config, "loss": loss, "test": test, "seconds": seconds})
         entry = journal.entries[trial]
-        if entry["config"] != json.loads(json.dumps(config)):
+        if json.dumps(entry["config"]) != json.dumps(config):
             raise RuntimeError(f"{method} has changed: delete {work / suite / method} and rerun.")
         best = min(best, entry["loss"])
         searcher.on_trial_complete(str(trial), {"loss": entry["loss"]})
