@@ -103,7 +103,21 @@ def test_own_runs_outweigh_the_built_in_ones_that_they_contradict(experience):
 def test_misleading_history_is_overruled(experience):
     for seed in range(5):
         add(experience, history(seed), str(seed), mode="max")
-    assert min(map(net_loss, drive(warm(experience), net_loss, 30))) < 0.1
+    losses = [*map(net_loss, drive(warm(experience), net_loss, 30))]
+    assert min(losses) < 0.1
+    assert np.median(losses[5:15]) < min(losses[:5])  # it stopped listening after five trials
+
+
+def test_good_history_keeps_its_say_while_trials_run_in_parallel(experience):
+    for seed in range(5):
+        add(experience, history(seed), str(seed))
+    searcher = WarmStartSearch(net_space(), "loss", "min", task=NEW, experience=experience, seed=1)
+    losses = [net_loss(searcher.suggest(str(trial))) for trial in range(8)]
+    for trial in (0, 1, 2, 3, 4, 6, 7):  # the sixth, which checks the experience, is slow
+        searcher.on_trial_complete(str(trial), {"loss": losses[trial]})
+        losses.append(net_loss(searcher.suggest(f"after {trial}")))
+    assert losses.pop(5) > max(losses[:5])
+    assert np.median(losses[-3:]) < 0.3
 
 
 def test_branches_transfer_between_flat_nested_and_conditional_spaces(experience):

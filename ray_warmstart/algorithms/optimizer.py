@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ray_warmstart.records import History
 from ray_warmstart.space.core import Space
@@ -47,14 +48,19 @@ class Candidates:
     ) -> None:
         self.space, self.history, self.rng = space, history, rng
         self._fixed = np.full(len(space), np.nan) if fixed is None else fixed
-        self._tried = set(_keys(np.vstack([history.rows, history.pending])))
+        self._tried = set(keys(np.vstack([history.rows, history.pending])))
+
+    @property
+    def is_free(self) -> bool:
+        """Whether no code is fixed."""
+        return bool(np.isnan(self._fixed).all())
 
     def admit(self, rows: Array) -> Array:
         """Complete partial rows, and keep those that are on offer."""
         rows = self.space.complete(np.where(np.isnan(self._fixed), rows, self._fixed), self.rng)
         given = ~np.isnan(self._fixed)
         rows = rows[~np.isnan(rows[:, given]).any(axis=1)]
-        return rows[[key not in self._tried for key in _keys(rows)]]
+        return rows[[key not in self._tried for key in keys(rows)]]
 
     def random(self) -> Array:
         """Random rows. There are none only if nothing is left on offer."""
@@ -70,13 +76,20 @@ class Candidates:
         return next(iter(rows if len(rows) else self.random()), None)
 
     def best(
-        self, acquisition: Acquisition, starts: Array, scales: tuple[float, ...] = FINE_STEPS
+        self,
+        acquisition: Acquisition,
+        starts: Array,
+        scales: tuple[float, ...] = FINE_STEPS,
+        among: NDArray[np.intp] | None = None,
     ) -> Array | None:
         """Climb `acquisition` from `starts`, random rows and the best trials' surroundings.
 
         There is one round for each of `scales`, the size of its steps in the unit cube.
+        With `among`, only the finished trials at those positions can count as the best.
         """
-        leaders = self.history.rows[np.argsort(self.history.losses, kind="stable")[:CLIMBERS]]
+        among = np.arange(len(self.history.rows)) if among is None else among
+        order = among[np.argsort(self.history.losses[among], kind="stable")]
+        leaders = self.history.rows[order[:CLIMBERS]]
         nearby = self._around(leaders, float(np.median(scales)))
         rows = np.vstack([self.admit(starts), nearby, self.random()])
         if not len(rows):
@@ -93,5 +106,6 @@ class Candidates:
         return self.admit(self.space.mutate(rows.repeat(STEPS_PER_CLIMBER, 0), self.rng, scale))
 
 
-def _keys(rows: Array) -> list[bytes]:
+def keys(rows: Array) -> list[bytes]:
+    """Equal exactly when the rows are the same configuration."""
     return [row.tobytes() for row in np.where(np.isnan(rows), np.inf, rows)]

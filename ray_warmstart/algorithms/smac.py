@@ -1,34 +1,30 @@
-"""SMAC3's random forest and expected improvement, driven as a function of the history.
-
-SMAC's facade is not used: it writes files, can prompt, cannot be pickled, and reports finite
-spaces as exhausted too early.
-"""
+"""SMAC3's loop as a function of the history: a design, then the best expected improvement."""
 
 from __future__ import annotations
 
-import numpy as np
-from ConfigSpace import ConfigurationSpace
-from scipy.special import ndtri
-from scipy.stats import qmc, rankdata
-from smac.acquisition.function import EI
-from smac.model.random_forest import RandomForest
+from dataclasses import dataclass
 
+import numpy as np
+from scipy.stats import qmc
+from smac.acquisition.function import EI
+
+from ray_warmstart.algorithms.forest import Forest
+from ray_warmstart.algorithms.gaussian_process import GaussianProcess
 from ray_warmstart.algorithms.optimizer import Acquisition, Candidates
+from ray_warmstart.algorithms.surrogate import Forecast, Surrogate
 from ray_warmstart.space.parameters import Array
 
 INITIAL_DESIGN = 8
-RANDOM_SHARE = 0.1
-TREES = 12
-VARIANCE_FLOOR = 0.1
-STEPS = (0.3,)
-"""A forest is flat around each trial, so small steps would only find near copies of the best."""
+HOPELESS = 30
+"""Further than this many deviations from the best, expected improvement would underflow."""
 
 
 class SMACOptimizer:
-    """A Sobol design, then the forest's best expected improvement, with a few random trials."""
+    """`surrogate` is "gp" or "forest"."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, surrogate: str = "gp") -> None:
         self._seed = seed
+        self._surrogate: Surrogate = Forest() if surrogate == "forest" else GaussianProcess()
 
     def propose(self, candidates: Candidates) -> Array | None:
         space, history = candidates.space, candidates.history
@@ -39,40 +35,29 @@ class SMACOptimizer:
             sobol = qmc.Sobol(len(space), seed=self._seed)
             unit = sobol.random_base2(len(history).bit_length())[[len(history)]]
             return candidates.first(space.from_unit(unit))
-        if candidates.rng.random() < RANDOM_SHARE:
+        if candidates.rng.random() < self._surrogate.random_share:
             return candidates.first(nothing)
-        return candidates.best(improvement(candidates), nothing, STEPS)
+        return self.best(candidates, self.improvement(candidates), nothing, self._surrogate.steps)
+
+    def improvement(self, candidates: Candidates) -> Acquisition:
+        forecast, acquisition = self._surrogate.forecast(candidates), EI()
+        acquisition.update(_Model(forecast), eta=forecast.best)
+        # Calling `acquisition` itself would need a `Configuration` object for every candidate.
+        return lambda rows: np.asarray(acquisition._compute(rows))
+
+    def best(
+        self, candidates: Candidates, gain: Acquisition, starts: Array, steps: tuple[float, ...]
+    ) -> Array | None:
+        """Where the gain, which is never negative, is highest."""
+        return candidates.best(gain, starts, steps)
 
 
-def improvement(candidates: Candidates) -> Acquisition:
-    """Expected improvement under a forest fitted to the history.
+@dataclass(frozen=True)
+class _Model:
+    """A forecast, as SMAC's acquisition functions expect it."""
 
-    The forest sees the normal scores of the losses' ranks, so scale and outliers do not matter.
-    Failures rank last. Running trials count as middling, which steers others away from them.
-    """
-    history, features = candidates.history, candidates.space.features
-    ranks = rankdata(np.where(np.isfinite(history.losses), history.losses, np.inf))
-    y = np.append(ndtri((ranks - 0.5) / len(ranks)), np.zeros(len(history.pending)))
-    X = features(np.vstack([history.rows, history.pending]))
-    forest = _Forest(
-        ConfigurationSpace({f"x{i}": (0.0, 1.0) for i in range(X.shape[1])}),
-        n_trees=TREES,
-        ratio_features=1.0,
-        min_samples_split=2,
-        min_samples_leaf=1,
-        max_leaf_nodes=None,  # SMAC's default of 2**20 makes fitting far slower
-        n_jobs=1,
-        seed=int(candidates.rng.integers(2**31)),
-    )
-    forest.train(X, y)
-    acquisition = EI()
-    acquisition.update(forest, eta=y.min())
-    # Calling `acquisition` itself would need a `Configuration` object for every candidate.
-    return lambda rows: np.asarray(acquisition._compute(features(rows))[:, 0])
+    forecast: Forecast
 
-
-class _Forest(RandomForest):  # type: ignore[misc]
-    def predict_marginalized(self, X: Array) -> tuple[Array, Array]:
-        """Trees that agree are not certain. The floor also keeps EI from underflowing."""
-        mean, variance = self.predict(X)
-        return mean, variance + VARIANCE_FLOOR
+    def predict_marginalized(self, rows: Array) -> tuple[Array, Array]:
+        mean, variance = self.forecast.predict(rows)
+        return np.minimum(mean, self.forecast.best + HOPELESS * np.sqrt(variance)), variance

@@ -6,22 +6,25 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cache
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from ray import cloudpickle
 from ray.tune.result import DEFAULT_METRIC
 from ray.tune.search import Searcher
 from ray.tune.utils import flatten_dict
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ray_warmstart.algorithms.optimizer import Candidates, Optimizer
 from ray_warmstart.experience.importers import read_results
 from ray_warmstart.experience.results import STEPS, as_float
 from ray_warmstart.records import History
 from ray_warmstart.search.continuing import known_trials
+from ray_warmstart.search.insight import Record, importance_table, progress_table
 from ray_warmstart.search.spaces import combine
 from ray_warmstart.search.trials import Trial, Trials
 from ray_warmstart.space.core import Space
@@ -94,31 +97,19 @@ class OptimizerSearch(Searcher, ABC):
 
     def suggest(self, trial_id: str) -> Any:
         """The next configuration, or `Searcher.FINISHED` once every one has been suggested."""
-        if self._space is None:
-            raise RuntimeError("No search space: give the searcher `space`, or the Tuner one.")
-        if not self._mode:
-            raise RuntimeError(
-                "The searcher needs a metric and mode: give it both. It takes those of "
-                "`TuneConfig` only if `param_space` is not empty, and it has no metric of its own."
-            )
-        self._metric = self._metric or DEFAULT_METRIC
-        if self._earlier is not None:
-            self._trials.all += known_trials(self._earlier, self._space, self._metric, self._mode)
-            self._earlier = None
-        self._optimizer = self._optimizer or self._make_optimizer(self._space)
-        history = self._trials.history(self._mode, len(self._space))
+        record = self._record()
+        space, history, row = record.space, record.history, None
+        self._optimizer = self._optimizer or self._make_optimizer(space)
         rng = np.random.default_rng([self._seed, len(history)])
-        row = None
-        with threadpool_limits(1):  # the matrices are small, and the cores belong to the trials
+        with _pools().limit(limits=1):  # the matrices are small, and the cores are the trials'
             while row is None and self._queue:
-                point = self._queue.pop(0)
-                row = self._optimizer.propose(Candidates(self._space, history, rng, point))
+                row = self._optimizer.propose(Candidates(space, history, rng, self._queue.pop(0)))
             if row is None:
-                row = self._optimizer.propose(Candidates(self._space, history, rng))
+                row = self._optimizer.propose(Candidates(space, history, rng))
         if row is None:
             return Searcher.FINISHED
         self._trials.start(trial_id, row)
-        return self._space.config(row)
+        return space.config(row)
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         """Keep the latest value: a trial that is stopped while paused completes without one."""
@@ -176,6 +167,14 @@ class OptimizerSearch(Searcher, ABC):
             del self._trials.all[before:]
             raise
 
+    def progress(self) -> pd.DataFrame:
+        """The metric and the best so far, for each finished trial in the order they began."""
+        return progress_table(self._record())
+
+    def importance(self) -> pd.Series:
+        """Each parameter's share of the effect on the metric so far, the largest first."""
+        return importance_table(self._record())
+
     def get_state(self) -> dict[str, Any]:
         return self.__dict__ | {"_optimizer": None, "_format": CHECKPOINT_FORMAT}
 
@@ -194,6 +193,21 @@ class OptimizerSearch(Searcher, ABC):
         """Load a checkpoint. Like Tune's own it is a pickle, so load only those you trust."""
         self.set_state(cloudpickle.loads(Path(checkpoint_path).read_bytes()))
 
+    def _record(self) -> Record:
+        if self._space is None:
+            raise RuntimeError("No search space: give the searcher `space`, or the Tuner one.")
+        if not self._mode:
+            raise RuntimeError(
+                "The searcher needs a metric and mode: give it both. It takes those of "
+                "`TuneConfig` only if `param_space` is not empty, and it has no metric of its own."
+            )
+        self._metric = self._metric or DEFAULT_METRIC
+        if self._earlier is not None:
+            self._trials.all += known_trials(self._earlier, self._space, self._metric, self._mode)
+            self._earlier = None
+        history = self._trials.history(self._mode, len(self._space))
+        return Record(self._space, history, self._metric, self._mode)
+
     def _adopt(self, space: Space) -> None:
         points = [_point(space, point) for point in self._early_points]
         self._trials.all += _finished(space, self._early_results)
@@ -211,6 +225,12 @@ class OptimizerSearch(Searcher, ABC):
             if visible and all(k in result and is_copy(v, result[k]) for k, v in visible.items()):
                 return trial
         return None
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    """Finding the libraries takes longer than some suggestions. An optimiser has loaded them."""
+    return ThreadpoolController()
 
 
 def _finished(space: Space, results: Sequence[tuple[Config, float]]) -> list[Trial]:

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 from ray_warmstart.algorithms.optimizer import Optimizer
-from ray_warmstart.search.adapter import OptimizerSearch
+from ray_warmstart.search.adapter import Config, OptimizerSearch
+from ray_warmstart.search.checks import SURROGATES, check_count, check_one_of
 from ray_warmstart.space.core import Space
+from ray_warmstart.space.user import UserSpace
+
+SMAC_TRIALS = 100
 
 
 class SMACSearch(OptimizerSearch):
-    """Bayesian optimisation with SMAC3's random forest, from a cold start.
+    """Bayesian optimisation from a cold start.
 
     Args:
         space: A Tune dict or a `ConfigurationSpace`. By default, the Tuner's `param_space`.
@@ -18,9 +25,51 @@ class SMACSearch(OptimizerSearch):
         seed: Given the same seed and results, the suggestions are the same.
         continue_from: An earlier experiment on the same problem, in any form that
             `Experience.add` takes. Its results count as known, and are not run again.
+        surrogate: The model of the loss: "gp" (the default) or SMAC3's "forest".
+        facade: Runs stock SMAC3 instead. It is a facade class, or a function of a `Scenario` and
+            keyword options that returns a facade with components of your own.
+        n_trials: The budget by which a facade sizes its initial design. By default, the
+            `num_samples` of `TuneConfig`, or else SMAC3's 100.
     """
 
+    def __init__(
+        self,
+        space: UserSpace | None = None,
+        metric: str | None = None,
+        mode: str | None = None,
+        points_to_evaluate: Sequence[Config] | None = None,
+        *,
+        seed: int | None = None,
+        continue_from: Any = None,
+        surrogate: str | None = None,
+        facade: Callable[..., Any] | None = None,
+        n_trials: int | None = None,
+    ) -> None:
+        if facade is None and n_trials is not None:
+            raise ValueError("n_trials is for a facade. `num_samples` sets the number of trials.")
+        if facade is not None and not callable(facade):
+            raise TypeError(f"facade must be a class such as smac.BlackBoxFacade, not {facade!r}.")
+        if facade is not None and surrogate is not None:
+            raise ValueError("A facade has its own model, so give either surrogate or facade.")
+        self._surrogate = check_one_of("surrogate", surrogate or "gp", SURROGATES)
+        self._facade = facade
+        self._n_trials = None if n_trials is None else check_count("n_trials", n_trials, 1)
+        super().__init__(
+            space, metric, mode, points_to_evaluate, seed=seed, continue_from=continue_from
+        )
+
+    def set_search_properties(
+        self, metric: str | None, mode: str | None, config: dict[str, Any], **spec: Any
+    ) -> bool:
+        # Tune passes `sys.maxsize` for a search with no limit.
+        if self._n_trials is None and 0 < spec.get("num_samples", 0) < 2**31:
+            self._n_trials = spec["num_samples"]
+        return super().set_search_properties(metric, mode, config, **spec)
+
     def _make_optimizer(self, space: Space) -> Optimizer:
+        from ray_warmstart.algorithms.facade import FacadeOptimizer
         from ray_warmstart.algorithms.smac import SMACOptimizer
 
-        return SMACOptimizer(self._seed)
+        if self._facade is None or not len(space):
+            return SMACOptimizer(self._seed, self._surrogate)
+        return FacadeOptimizer(space, self._seed, self._facade, self._n_trials or SMAC_TRIALS)

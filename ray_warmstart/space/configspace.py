@@ -5,6 +5,9 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,8 @@ from ConfigSpace import hyperparameters as hp
 from ray_warmstart.space.core import Mask, Rule, Space
 from ray_warmstart.space.parameters import Array, Choice, Numeric, Parameter, plain
 from ray_warmstart.space.template import Slot
+
+MOST_VERDICTS = 10_000
 
 
 def from_configspace(space: ConfigurationSpace) -> Space:
@@ -28,6 +33,7 @@ def from_configspace(space: ConfigurationSpace) -> Space:
         {name: Slot(column) for column, name in enumerate(space)},
         conditions,
         (_Forbidden(space),) if space.forbidden_clauses else (),
+        space,
     )
 
 
@@ -38,6 +44,25 @@ class _Active:
     parents: Sequence[str]
 
     def __call__(self, rows: Array) -> Mask:
+        if self._verdicts is None:
+            return self._judge(rows)
+        columns, verdicts = self._verdicts
+        return verdicts[tuple(np.fmax(rows[:, columns], -1).astype(int).T)]
+
+    @cached_property
+    def _verdicts(self) -> tuple[list[int], Mask] | None:
+        """If the parents are a few choices, the answer for each of their codes, and -1 for none."""
+        parents = [self.space[name] for name in dict.fromkeys(self.parents)]
+        if any(isinstance(parent, hp.NumericalHyperparameter) for parent in parents):
+            return None
+        if prod(shape := [int(parent.size) + 1 for parent in parents]) > MOST_VERDICTS:
+            return None
+        columns = [self.space.index_of[parent.name] for parent in parents]
+        rows = np.full((prod(shape), len(self.space)), np.nan)
+        rows[:, columns] = [*product(*([*range(size - 1), np.nan] for size in shape))]
+        return columns, self._judge(rows).reshape(shape)
+
+    def _judge(self, rows: Array) -> Mask:
         vectors = _vectors(self.space, rows, self.parents)
         return np.asarray(
             np.all([c.satisfied_by_vector_array(vectors) for c in self.conditions], 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,17 @@ INACTIVE = -1.0
 
 
 @dataclass(frozen=True)
+class Chosen:
+    """The rule that the choice in `column` took the value `code`."""
+
+    column: int
+    code: int
+
+    def __call__(self, rows: Array) -> Mask:
+        return np.asarray(rows[:, self.column] == self.code)
+
+
+@dataclass(frozen=True)
 class Space:
     """Parameters, the rules between them, and the shape that trials receive them in.
 
@@ -29,12 +41,14 @@ class Space:
     Attributes:
         conditions: For each conditional column, a test of the rows in which it is active.
         forbidden: Tests of the rows that must not be tried.
+        original: The `ConfigurationSpace` that it was read from, if any.
     """
 
     parameters: tuple[Parameter, ...]
     template: dict[str, Any]
     conditions: Mapping[int, Rule] = field(default_factory=dict)
     forbidden: tuple[Rule, ...] = ()
+    original: Any = None
 
     def __len__(self) -> int:
         return len(self.parameters)
@@ -70,12 +84,13 @@ class Space:
 
     def complete(self, rows: Array, rng: np.random.Generator) -> Array:
         """Draw the active values that `rows` lack, blank inactive ones, drop forbidden rows."""
-        rows = rows.copy()
-        for column, parameter in enumerate(self.parameters):
-            gaps = np.isnan(rows[:, column])
-            rows[gaps, column] = parameter.from_unit(rng.random(gaps.sum()))
-            rows[~self.active(column, rows), column] = np.nan
-        return self._allowed(rows)
+        rows, gaps = rows.copy(), np.isnan(rows)
+        for column, count in enumerate(gaps.sum(axis=0).tolist()):
+            if count:
+                rows[gaps[:, column], column] = self.parameters[column].from_unit(rng.random(count))
+            if column in self.conditions:
+                rows[~self.conditions[column](rows), column] = np.nan
+        return rows[self.allows(rows)]
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """`count` random rows, less the forbidden ones."""
@@ -89,21 +104,24 @@ class Space:
         return rows
 
     def mutate(self, rows: Array, rng: np.random.Generator, scale: float = 0.2) -> Array:
-        """Move a few parameters of each row: ordered ones by about `scale`, others anywhere."""
+        """Move a few parameters of each row: ordered ones by about `scale`, others anywhere.
+
+        `complete` makes legal rows of the result.
+        """
         active = ~np.isnan(rows)
         luck = np.where(active, rng.random(rows.shape), np.inf)
         share = rng.random((len(rows), 1)) ** 2
         moved = active & (luck <= np.maximum(share, luck.min(axis=1, keepdims=True, initial=1)))
         rows = rows.copy()
-        for column, parameter in enumerate(self.parameters):
-            which = moved[:, column]
+        for column in np.flatnonzero(moved.any(axis=0)):
+            parameter, which = self.parameters[column], np.flatnonzero(moved[:, column])
             if is_unordered(parameter):
                 rows[which, column] = np.nan
             else:
-                steps = rng.normal(0, max(scale, 0.7 / parameter.size), which.sum())
+                steps = rng.normal(0, max(scale, 0.7 / parameter.size), len(which))
                 unit = parameter.to_unit(rows[which, column]) + steps
                 rows[which, column] = parameter.from_unit(unit.clip(0, 1))
-        return self.complete(rows, rng)
+        return rows
 
     def grid(self, limit: int, rng: np.random.Generator) -> Array:
         """Every allowed row, if there are at most `limit`; otherwise some of them."""
@@ -118,26 +136,34 @@ class Space:
                 rows = np.vstack([rows[~active], grown])
             else:
                 rows[active, column] = parameter.from_unit(rng.random(active.sum()))
-        return self._allowed(rows)
+        return rows[self.allows(rows)]
 
-    def features(self, rows: Array) -> Array:
+    @cached_property
+    def owners(self) -> NDArray[np.intp]:
+        """For each of `features`' columns, that of its parameter."""
+        widths = [int(p.size) if is_unordered(p) and p.size > 2 else 1 for p in self.parameters]
+        return np.arange(len(self)).repeat(widths)
+
+    def features(self, rows: Array, inactive: float = INACTIVE) -> Array:
         """Rows as input for a model: unit coordinates, and unordered choices one-hot."""
-        columns = [np.empty((len(rows), 0))]
+        features, first = np.zeros((len(rows), len(self.owners))), 0
         for parameter, codes in zip(self.parameters, rows.T, strict=True):
             if is_unordered(parameter) and parameter.size > 2:
-                columns.append((codes[:, None] == parameter.codes()).astype(float))
+                features[:, first : first + parameter.size] = codes[:, None] == parameter.codes()
+                first += int(parameter.size)
             else:
-                columns.append(
-                    np.where(np.isnan(codes), INACTIVE, parameter.to_unit(codes))[:, None]
-                )
-        return np.hstack(columns)
+                features[:, first] = parameter.to_unit(codes)
+                first += 1
+        return np.where(np.isnan(features), inactive, features)
 
     def active(self, column: int, rows: Array) -> Mask:
         """The rows in which a parameter applies, given the columns before it."""
         condition = self.conditions.get(column)
         return np.ones(len(rows), dtype=bool) if condition is None else condition(rows)
 
-    def _allowed(self, rows: Array) -> Array:
+    def allows(self, rows: Array) -> Mask:
+        """The rows that are not forbidden."""
+        allowed = np.ones(len(rows), dtype=bool)
         for rule in self.forbidden:
-            rows = rows[~rule(rows)]
-        return rows
+            allowed &= ~rule(rows)
+        return allowed

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 import pickle
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -49,7 +50,7 @@ class Numeric:
         if self.log and self.low <= 0:
             raise ValueError(f"{self.name!r} is on a log scale, so its range must be positive.")
 
-    @property
+    @cached_property
     def size(self) -> float:
         """How many values there are."""
         if self.step is None:
@@ -67,14 +68,12 @@ class Numeric:
         return self.nearest((self._first + np.arange(self.size, dtype=float)) * self.step)
 
     def from_unit(self, unit: Array) -> Array:
-        knots = self._knots()
-        scaled = np.interp(unit, np.linspace(0, 1, len(knots)), knots)
+        scaled = np.interp(unit, self._levels, self._knots)
         return self.nearest(np.exp(scaled) if self.log else scaled)
 
     def to_unit(self, codes: Array) -> Array:
-        knots = self._knots()
         scaled = np.log(np.maximum(codes, self.low)) if self.log else codes
-        return np.interp(scaled, knots, np.linspace(0, 1, len(knots)))
+        return np.interp(scaled, self._knots, self._levels)
 
     def beyond(self, numbers: Array) -> Array:
         """How far numbers lie below (negative) or above the range, in units of the range."""
@@ -88,9 +87,9 @@ class Numeric:
         """The nearest legal values."""
         if self.step is not None:
             # Dividing by 10 gives 0.3 where multiplying by 0.1 gives 0.30000000000000004.
-            steps = np.round(np.clip(numbers, self.low, self.high) / self.step)
+            steps = np.rint(numbers.clip(self.low, self.high) / self.step)
             numbers = steps / (1 / self.step) if self.step < 1 else steps * self.step
-        return np.clip(numbers, self.low, self.high) + 0.0  # -0.0 would differ in its bytes
+        return numbers.clip(self.low, self.high) + 0.0  # -0.0 would differ in its bytes
 
     def value(self, code: float) -> int | float:
         return min(int(code), int(self.high)) if self.integer else float(code)
@@ -106,6 +105,11 @@ class Numeric:
             f"which runs from {self.low} to {self.high}{steps}."
         )
 
+    @cached_property
+    def _levels(self) -> Array:
+        return np.linspace(0, 1, len(self._knots))
+
+    @cached_property
     def _knots(self) -> Array:
         margin = (self.step or 0) / 2  # so that the end values are as likely as their neighbours
         knots = np.array(self.quantiles or (self.low - margin, self.high + margin), dtype=float)
@@ -133,11 +137,10 @@ class Choice:
         return np.arange(self.size, dtype=float)
 
     def from_unit(self, unit: Array) -> Array:
-        return np.searchsorted(self._edges()[1:-1], unit, side="right").astype(float)
+        return np.searchsorted(self._edges[1:-1], unit, side="right").astype(float)
 
     def to_unit(self, codes: Array) -> Array:
-        edges = self._edges()
-        return np.interp(codes, self.codes(), (edges[:-1] + edges[1:]) / 2)
+        return np.interp(codes, self.codes(), (self._edges[:-1] + self._edges[1:]) / 2)
 
     def value(self, code: float) -> Any:
         return self.values[int(code)]
@@ -149,6 +152,7 @@ class Choice:
             raise ValueError(f"{value!r} is not among the choices of {self.name!r}.")
         return float(min(matches, key=lambda i: type(self.values[i]) is not type(plain(value))))
 
+    @cached_property
     def _edges(self) -> Array:
         edges = np.cumsum([0.0, *(self.weights or [1.0] * self.size)])
         return np.asarray(edges / edges[-1])

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from ray.tune.search import sample
 
-from ray_warmstart.space.core import Mask, Rule, Space
-from ray_warmstart.space.parameters import Array, Choice, Numeric, Parameter, is_number, plain, same
+from ray_warmstart.space.core import Chosen, Rule, Space
+from ray_warmstart.space.parameters import Choice, Numeric, Parameter, is_number, plain, same
 from ray_warmstart.space.template import Path, Slot, children, leaves, spell, with_children
 
 
@@ -21,17 +20,6 @@ def from_tune(space: Mapping[str, Any]) -> Space:
     walk = _Walk()
     template = walk.visit(dict(space), (), None)
     return Space(tuple(walk.parameters), template, walk.conditions)
-
-
-@dataclass(frozen=True)
-class _Chosen:
-    """Whether the choice in `column` took the value `code`."""
-
-    column: int
-    code: int
-
-    def __call__(self, rows: Array) -> Mask:
-        return np.asarray(rows[:, self.column] == self.code)
 
 
 class _Walk:
@@ -72,7 +60,7 @@ class _Walk:
             values.sort()
         column = len(self.parameters)
         self.parameters.append(Choice(spell(path), tuple(values)))  # holds the parent's place
-        branches = (self.visit(v, path, _Chosen(column, code)) for code, v in enumerate(values))
+        branches = (self.visit(v, path, Chosen(column, code)) for code, v in enumerate(values))
         self.parameters[column] = Choice(spell(path), tuple(branches), ordered)
 
 

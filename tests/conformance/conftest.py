@@ -2,10 +2,11 @@ from functools import partial
 
 import pytest
 
-from ray_warmstart import SMACSearch, Task, WarmStartSearch
+from ray_warmstart import LAMCTSSearch, SMACSearch, Task, WarmStartSearch
 
 SEARCHERS = {
     "smac": SMACSearch,
+    "lamcts": partial(LAMCTSSearch, leaf_size=6),  # so that short tests reach the tree
     "warm_start": partial(WarmStartSearch, task=Task(model="lightgbm")),
 }
 

@@ -24,7 +24,7 @@ def primed(make):
 def test_it_closes_in_on_the_optimum(make):
     losses = [bowl(config) for config in drive(make(bowl_space()), bowl, 40)]
     assert min(losses) < 0.15  # 1% of random configurations do as well
-    assert np.median(losses[-15:]) < 1  # 13% do
+    assert sum(loss < 0.15 for loss in losses[-15:]) >= 3
 
 
 def test_maximising_mirrors_minimising(make):

@@ -27,6 +27,8 @@ from ray_warmstart.space.translation import Translation
 
 MOST_RUNS = 100
 """Only this many of the user's runs are modelled: the most relevant, and then the newest."""
+PROVEN_SHARE = 0.75
+"""Experience is not checked against results if the built-in runs hold this much of its weight."""
 
 
 class Advice:
@@ -77,13 +79,15 @@ class Advice:
         differences = self.own.predict(rows)[1]
         return points, np.hstack([regrets, (regrets @ self._shares)[:, None] + differences])
 
-    def optimizer(self, seed: int) -> Optimizer:
+    def optimizer(self, seed: int, cold: SMACOptimizer, *, learns: bool = True) -> Optimizer:
+        """One that starts from these runs, and hands over to `cold` if it `learns` of results."""
         if not self.runs:
-            return SMACOptimizer(seed)
-        then: Optimizer = SMACOptimizer(seed)
+            return cold
+        then: Optimizer = cold
         if self.options.strategy == "portfolio":
             starts = np.vstack([group.winners for group in self._groups])
-            then = WarmStartOptimizer(Prior(self.predict, self.weights, starts), seed)
+            proven = not learns or self.weights[: len(self._shares)].sum() > PROVEN_SHARE
+            then = WarmStartOptimizer(Prior(self.predict, self.weights, starts), cold, proven)
         rows = self.space.complete(self.winners[self._opening()], np.random.default_rng(seed))
         return Opening(rows, then) if len(rows) else then
 
@@ -91,7 +95,7 @@ class Advice:
         """What a search would start if it could start `count` trials at once."""
         if not isinstance(count, Integral) or count < 0:
             raise ValueError(f"n must be a whole number of configurations, not {count!r}.")
-        optimizer, rows = self.optimizer(seed), list[Array]()
+        optimizer, rows = self.optimizer(seed, SMACOptimizer(seed), learns=False), list[Array]()
         with threadpool_limits(1):
             while len(rows) < count:
                 history = History.of([], rows, len(self.space))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ray_warmstart.algorithms import regrets
-from ray_warmstart.algorithms.length_scales import fit_length_scales
+from ray_warmstart.algorithms.kernels import Kernel, fit_kernel
 from ray_warmstart.algorithms.surfaces import NOISE, SHIFT, Surfaces
 from ray_warmstart.experience.transfer.evidence import CAUTION, DOUBT, EXTRA_LENGTH, Evidence
 from ray_warmstart.records import Run
@@ -21,6 +21,8 @@ from ray_warmstart.space.translation import Placement, Translation
 
 MOST_TRIALS = 150
 PROVEN = 3
+KERNEL_RUNS = 16
+KERNEL_TRIALS = 64
 LONGEST = 3.0
 """However little a parameter mattered to past runs, it may matter this much to the new one."""
 
@@ -60,10 +62,9 @@ def own_evidence(
             for run, expected in zip(runs, usual, strict=False)
         ]
     points = [run.points for run in runs]
-    spans = np.maximum(np.median([np.ptp(x, axis=0) for x in points], axis=0), 1)
-    lengths, noise = fit_length_scales(points, targets, EXTRA_LENGTH * spans)
-    far = 1.0 if baseline is None else 0.0
-    surfaces = Surfaces([x / lengths for x in points], targets, far, max(noise, NOISE))
+    kernel = _kernel(points, targets)
+    lengths, far = kernel.lengths, 1.0 if baseline is None else 0.0
+    surfaces = Surfaces([x / lengths for x in points], targets, far, max(kernel.noise, NOISE))
     leaders = [run.rows[:PROVEN][np.isfinite(run.losses[:PROVEN])] for run in runs]
     winners = np.vstack([rows[:1] for rows in leaders] + [rows[1:] for rows in leaders])
     proven = translation.coordinates(winners) / lengths
@@ -76,6 +77,15 @@ def own_evidence(
 
     adjustments = partial(_adjustments, runs, translation)
     return Evidence([run.run for run in runs], predict, winners, surfaces.profiles, adjustments)
+
+
+def _kernel(points: Sequence[Array], targets: Sequence[Array]) -> Kernel:
+    """Fitted to an even sample of the first runs, which are the most relevant."""
+    spans, runs = np.maximum(np.median([np.ptp(x, axis=0) for x in points], axis=0), 1), []
+    for x, z in zip(points[:KERNEL_RUNS], targets, strict=False):
+        some = np.linspace(0, len(x) - 1, min(len(x), KERNEL_TRIALS)).astype(int)
+        runs.append((x[some], z[some] - z[some].mean()))
+    return fit_kernel(runs, Kernel(EXTRA_LENGTH * spans, amplitude=0.8, noise=0.15))
 
 
 def _adjustments(runs: Sequence[PlacedRun], translation: Translation) -> list[Adjustment]:

@@ -1,0 +1,79 @@
+"""Stock SMAC3: one of its facades, asked and told."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from smac import Scenario
+from smac.main.exceptions import ConfigurationSpaceExhaustedException
+from smac.runhistory import StatusType, TrialInfo, TrialValue
+
+from ray_warmstart.algorithms.optimizer import Candidates, keys
+from ray_warmstart.records import History
+from ray_warmstart.space.core import Space
+from ray_warmstart.space.export import Export
+from ray_warmstart.space.parameters import Array
+
+RETRIES = 100
+LARGEST = 1e100
+"""SMAC's scaling overflows on a penalty such as the largest float."""
+
+
+class FacadeOptimizer:
+    """Unlike our own optimisers it has state, since a facade can be neither saved nor rewound.
+
+    A new one is told all the results, so it knows what the old one did but draws other numbers.
+    Once SMAC gives up on a finite space, which it does early, the rest is tried at random.
+    """
+
+    def __init__(self, space: Space, seed: int, facade: Callable[..., Any], trials: int) -> None:
+        self._space, self._seed, self._facade, self._trials = space, seed % 2**31, facade, trials
+        self._start()
+
+    def propose(self, candidates: Candidates) -> Array | None:
+        if candidates.is_free and len(candidates.random()):
+            self._tell(candidates.history)
+            for _ in range(RETRIES):
+                try:
+                    trial = self._smac.ask()
+                except (ConfigurationSpaceExhaustedException, StopIteration):
+                    break
+                if len(rows := candidates.admit(self._export.row(trial.config)[None])):
+                    self._asked[keys(rows)[0]] = trial
+                    return np.asarray(rows[0])
+        return candidates.first(np.empty((0, len(self._space))))
+
+    def _start(self) -> None:
+        self._export = Export(self._space)
+        self._asked: dict[bytes, TrialInfo] = {}
+        self._told: dict[bytes, float] = {}
+        with tempfile.TemporaryDirectory() as folder:  # it writes files as it is made
+            options = {"deterministic": True, "n_trials": self._trials, "seed": self._seed}
+            scenario = Scenario(self._export.space, output_directory=Path(folder), **options)
+            self._smac = self._facade(scenario, logging_level=False)
+
+    def _tell(self, history: History) -> None:
+        """SMAC needs finite costs, so a failure waits for a success and then has the worst one."""
+        if not history.successes:
+            return
+        allowed, losses = self._space.allows(history.rows), history.losses.clip(-LARGEST, LARGEST)
+        latest = {key: i for i, key in enumerate(keys(history.rows)) if allowed[i]}
+        now = losses[[latest.get(key, -1) for key in self._told]]
+        if not np.array_equal(now, [*self._told.values()], equal_nan=True):
+            self._start()  # a retry has replaced a failure
+        crashed = TrialValue(float(np.nanmax(losses)), status=StatusType.CRASHED)
+        for key, i in latest.items():
+            if key not in self._told:
+                self._told[key] = loss = float(losses[i])
+                trial = self._asked.pop(key, None) or self._outside(history.rows[i])
+                self._smac.tell(trial, crashed if np.isnan(loss) else TrialValue(loss), save=False)
+
+    def _outside(self, row: Array) -> TrialInfo:
+        """A trial that SMAC did not ask for. It takes another seed for a call to run it again."""
+        configuration = self._export.configuration(row)
+        seed = next((trial.seed for trial in self._smac.runhistory), self._seed)
+        return TrialInfo(configuration, seed=seed)

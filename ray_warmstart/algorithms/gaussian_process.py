@@ -1,0 +1,80 @@
+"""A Gaussian process for mixed and conditional spaces. SMAC's own takes seconds to fit."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dtrtri
+
+from ray_warmstart.algorithms.kernels import JITTER, Kernel, fit_kernel
+from ray_warmstart.algorithms.optimizer import Candidates
+from ray_warmstart.algorithms.surrogate import Forecast, Refitted, representatives, warped
+from ray_warmstart.space.core import Space
+from ray_warmstart.space.parameters import Array
+
+MOST_RESULTS = 240
+MOST_PENDING = 100
+LENGTH = 0.5
+"""The expected length scale, before it is multiplied by the root of the dimension."""
+NOISE = 0.05
+MARGINS = (0.0, 0.3, 3.0)
+"""A trial aims to beat the best by one of these, in deviations of the losses. Aiming only at
+the best would polish the first good basin for ever."""
+ROOMY = 10
+"""In more dimensions than this a leap rarely pays, so fewer trials have a margin. The expected
+length scale also grows more slowly, or the process would ignore parameters that matter."""
+FAILURE = 3.0
+"""Added where the nearest trials failed. Beyond them, the process itself would hope again."""
+MIDDLE = 0.5
+"""Where an inactive number counts as lying. Its parent tells the branches apart."""
+
+
+class GaussianProcess:
+    """Running trials are taken to turn out as predicted, which leaves nothing to gain near them."""
+
+    steps: tuple[float, ...] = (0.2, 0.07, 0.02)
+    random_share = 0.0
+
+    def __init__(self) -> None:
+        self._kernel = Refitted(_fit)
+
+    def forecast(self, candidates: Candidates) -> Forecast:
+        space, history = candidates.space, candidates.history
+        kernel, kept = self._kernel(space, history), representatives(history.losses, MOST_RESULTS)
+        X = space.features(np.vstack([history.rows[kept], history.pending[-MOST_PENDING:]]), MIDDLE)
+        prior = kernel(X, X)
+        gram = prior + (kernel.noise**2 + JITTER) * np.eye(len(X))
+        whitener = dtrtri(cholesky(gram, lower=True, check_finite=False), lower=True)[0]
+        known = whitener[: len(kept), : len(kept)]
+        alpha = known.T @ (known @ warped(history.losses[kept]))
+        failed = np.isnan(history.losses[kept])
+
+        def predict(rows: Array) -> tuple[Array, Array]:
+            cross = kernel(space.features(rows, MIDDLE), X)
+            variance = kernel.amplitude**2 - ((cross @ whitener.T) ** 2).sum(axis=1)
+            mean = cross[:, : len(kept)] @ alpha
+            if failed.any():
+                nearness = cross[:, : len(kept)] ** 4 + 1e-300
+                mean += FAILURE * (nearness @ failed) / nearness.sum(axis=1)
+            return mean, np.maximum(variance, JITTER**2)
+
+        best = (prior[:, : len(kept)] @ alpha).min()
+        may_leap = candidates.rng.random() < ROOMY / _dimension(history.rows[kept])
+        return Forecast(predict, best - may_leap * candidates.rng.choice(MARGINS))
+
+
+def _dimension(rows: Array) -> float:
+    return max(1.0, np.isfinite(rows).sum(axis=1).mean())
+
+
+def learn_kernel(space: Space, rows: Array, targets: Array) -> Kernel:
+    """For standardised `targets`, with a length scale for each parameter."""
+    dimension = _dimension(rows)
+    length = LENGTH * np.sqrt(dimension) * min(1, ROOMY / dimension) ** 0.25
+    guess = Kernel(np.full(len(space), length), 1, NOISE)
+    return fit_kernel([(space.features(rows, MIDDLE), targets)], guess, space.owners)
+
+
+def _fit(space: Space, rows: Array, losses: Array) -> Kernel:
+    kept = representatives(losses, MOST_RESULTS)
+    return learn_kernel(space, rows[kept], warped(losses[kept]))

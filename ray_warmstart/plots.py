@@ -1,0 +1,101 @@
+"""Pictures of a finished or running search. They need the `plots` extra.
+
+Each function draws on `axes`, or else on a new pyplot figure, and returns the axes.
+"""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Mapping
+
+import pandas as pd
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from ray_warmstart.search.adapter import OptimizerSearch
+from ray_warmstart.search.lamcts import LAMCTSSearch
+from ray_warmstart.search.warm_start import WarmStartSearch
+
+SELECTED, OTHER = "#cfe3f5", "#f2f2f2"
+
+
+def best_so_far(
+    searchers: OptimizerSearch | Mapping[str, OptimizerSearch], axes: Axes | None = None
+) -> Axes:
+    """The best result against the number of trials, for a searcher or for several by name."""
+    named = searchers if isinstance(searchers, Mapping) else {type(searchers).__name__: searchers}
+    tables = [searcher.progress() for searcher in named.values()]
+    if not any(table.iloc[:, 0].count() for table in tables):
+        raise ValueError("There is nothing to draw: no trial has a result yet.")
+    axes = axes or _new_axes(6, 4)
+    lines = [axes.step(t.index, t.iloc[:, 1], where="post")[0] for t in tables]
+    for table, line in zip(tables, lines, strict=True):
+        axes.plot(table.iloc[:, 0], ".", color=line.get_color(), alpha=0.35)
+    axes.set(xlabel="Trials", ylabel=_plain(f"Best {tables[0].columns[0]} so far"))
+    axes.set_ylim(_limits(tables))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend(lines, [_plain(str(name)) for name in named])
+    return axes
+
+
+def importance(searcher: OptimizerSearch, axes: Axes | None = None, *, top: int = 15) -> Axes:
+    """A bar for each of the `top` parameters of `searcher.importance()`."""
+    shares = searcher.importance().head(top)[::-1]
+    axes = axes or _new_axes(6, 1 + 0.3 * len(shares))
+    bars = axes.barh(range(len(shares)), shares, tick_label=[*map(_plain, shares.index)])
+    axes.bar_label(bars, fmt="{:.0%}", padding=3)
+    axes.set_xlabel("Share of the effect on the metric")
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def tree(
+    searcher: LAMCTSSearch | WarmStartSearch, axes: Axes | None = None, *, depth: int = 4
+) -> Axes:
+    """`searcher.regions()` down to `depth`, with the way to the next trial in blue."""
+    if not isinstance(searcher, LAMCTSSearch | WarmStartSearch):
+        raise TypeError(f"{type(searcher).__name__} has no tree. LAMCTSSearch has one.")
+    table = searcher.regions()
+    table = table[[name.count(".") <= depth for name in table.index]]
+    tips = [name for name in table.index if f"{name}.1" not in table.index]
+    heights = {name: float(-place) for place, name in enumerate(tips)}
+    for name in table.index.difference(tips)[::-1]:
+        heights[name] = (heights[f"{name}.1"] + heights[f"{name}.2"]) / 2
+    levels = 1 + max(name.count(".") for name in tips)
+    axes = axes or _new_axes(2.3 * levels, 0.4 + 0.85 * len(tips))
+    for name, region in table.iterrows():
+        x, y, parent = name.count("."), heights[name], name.rpartition(".")[0]
+        if parent:
+            color = "C0" if region["selected"] else "0.7"
+            axes.plot([x - 1, x - 1, x], [heights[parent], y, y], color=color)
+        box = {"boxstyle": "round", "fc": SELECTED if region["selected"] else OTHER, "ec": "0.6"}
+        text = _caption(region, is_root=not parent)
+        axes.text(x, y, _plain(text), ha="center", va="center", fontsize=8, bbox=box)
+    axes.set(xlim=(-0.5, levels - 0.5), ylim=(0.5 - len(tips), 0.5))
+    axes.set_axis_off()
+    return axes
+
+
+def _limits(tables: list[pd.DataFrame]) -> tuple[float, float] | None:
+    """The best results and the middle half of all, so that a diverged trial flattens nothing."""
+    results = pd.concat([table.iloc[:, 0] for table in tables]).dropna()
+    bests = [best for table in tables for best in table.iloc[-1:, 1].dropna()]
+    shown = [*bests, *results.quantile([0.25, 0.75], interpolation="nearest")]
+    low, high = min(shown), max(shown)
+    return (low - (high - low) / 10, high + (high - low) / 10) if low < high else None
+
+
+def _caption(region: pd.Series, is_root: bool) -> str:
+    rule = region["rule"] if is_root else f"{region['rule']} ({region['fidelity']:.0%})"
+    return f"{textwrap.fill(rule, 30)}\n{region['trials']} trials, best {region['best']:.4g}"
+
+
+def _new_axes(width: float, height: float) -> Axes:
+    return pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
+
+
+def _plain(text: str) -> str:
+    """Matplotlib would read what lies between dollar signs as a formula."""
+    return text.replace("$", r"\$")
