@@ -7,6 +7,10 @@ import logging
 from pathlib import Path
 
 from benchmarks import corpus, families, overhead, own_runs, pages, report, scale, searches
+from benchmarks.cold import methods as cold_methods
+from benchmarks.cold import report as cold_report
+from benchmarks.cold import searches as cold
+from benchmarks.cold import speed
 from benchmarks.methods import METHODS
 from benchmarks.paper import report as paper_report
 from benchmarks.paper import searches as paper
@@ -48,6 +52,8 @@ def run(args: argparse.Namespace) -> None:
     for suite in args.suites:
         if suite == "paper":
             paper.run(args.data, args.work / "paper", args.jobs)
+        elif suite in cold.SUITES:
+            cold.run(args.data, work, suite, args.methods, args.jobs)
         elif suite == "own-runs":
             methods = args.methods or list(own_runs.METHODS)
             own_runs.run(args.data, work / suite, methods, args.seeds, args.jobs)
@@ -62,6 +68,10 @@ def write(args: argparse.Namespace) -> None:
         paper_report.write(args.data, args.work / "paper", args.work / "encoders", args.page)
     elif args.part == "own-runs":
         own_runs.report(args.data, work / args.part, args.page)
+    elif args.part in cold.SUITES:
+        cold_report.write(args.data, work, args.part, args.page)
+    elif args.part == "suggest":
+        pages.replace_block(args.page, args.part, pages.markdown(speed.measure(args.data)))
     elif args.part == "families":
         families.write(args.data, work, args.page)
     else:
@@ -89,11 +99,22 @@ def main(arguments: list[str] | None = None) -> None:
     sub["build"].add_argument("--models", nargs="+", choices=BUDGETS, default=list(BUDGETS))
     sub["encoders"].add_argument("which", choices=["default", "published"])
     sub["encoders"].add_argument("--shrink", type=int, default=8)
-    sub["run"].add_argument("suites", nargs="+", choices=[*searches.SUITES, "paper", "own-runs"])
-    sub["run"].add_argument("--methods", nargs="+", choices=METHODS | own_runs.METHODS)
+    suites = [*searches.SUITES, *cold.SUITES, "paper", "own-runs"]
+    methods = METHODS | own_runs.METHODS | cold_methods.METHODS
+    sub["run"].add_argument("suites", nargs="+", choices=suites)
+    sub["run"].add_argument("--methods", nargs="+", choices=methods)
     sub["run"].add_argument("--seeds", type=int, default=1)
     sub["run"].add_argument("--trials", type=int, default=50, help="at most, on a suite of tables")
-    parts = ["families", "paper", "own-runs", "held-out", "large", "own-space"]
+    parts = [
+        "families",
+        "paper",
+        "own-runs",
+        "held-out",
+        "large",
+        "own-space",
+        *cold.SUITES,
+        "suggest",
+    ]
     sub["report"].add_argument("part", choices=parts)
     sub["time"].add_argument("part", choices=["overhead", "scale"])
     args = parser.parse_args(arguments)

@@ -40,6 +40,7 @@ def _saved(model: str, seen: dict, unseen: dict) -> dict[str, object]:
         "Ours, 5": f"{ours.mean():.3f}",
         "TPE, 5": f"{seen['tpe'][5].mean():.3f}",
         "TPE, 25": f"{seen['tpe'][25].mean():.3f}",
+        "Medians: our 5, TPE's 25": f"{ours.median():.3f}, {seen['tpe'][25].median():.3f}",
         "TPE trials to match 5": trials_to_reach(seen["tpe"], ours.mean()) or "over 25",
         "Our 5 minus TPE's 25": interval(ours - seen["tpe"][25]),
         "The same on unseen rows": interval(unseen["warm"][5] - unseen["tpe"][25]),

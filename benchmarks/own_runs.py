@@ -18,10 +18,11 @@ from scipy.stats import wilcoxon
 
 from benchmarks.pages import interval, markdown, replace_block
 from benchmarks.regret import trials_to_reach
-from benchmarks.yahpo import SCENARIOS, Scenario, scenario
+from benchmarks.yahpo import Scenario, ask, scenario
 from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch
 from ray_warmstart.experience.builder.journal import Journal
 
+SCENARIOS = ("lcbench", "rbv2_xgboost")
 EARLIER_RUNS = 20
 EARLIER_TRIALS = 50
 # Each method's label, and its number of trials.
@@ -76,7 +77,7 @@ def search(problem: Scenario, work: Path, instance: str, method: str, seed: int)
 def _tpe(problem: Scenario, instance: str, seed: int, trials: int) -> list[dict[str, Any]]:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
-    study.optimize(lambda trial: problem.scores(instance, [problem.ask(trial)])[0], trials)
+    study.optimize(lambda trial: problem.scores(instance, [ask(problem.space, trial)])[0], trials)
     return [trial.params | {"score": trial.value} for trial in study.trials]
 
 

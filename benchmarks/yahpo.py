@@ -13,20 +13,27 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from ConfigSpace import ConfigurationSpace
+from ConfigSpace.types import NotSet
 
 from ray_warmstart.space.user import read_space
 
-# The metric to maximise, and the settings that are fixed, not searched.
+# The metric, and the settings that are fixed, not searched.
 SCENARIOS = {
     "lcbench": ("val_accuracy", {"epoch": 52}),
     "rbv2_xgboost": ("acc", {"trainsize": 1, "repl": 10}),
+    "rbv2_super": ("mmce", {"trainsize": 1, "repl": 10}),
+    "nb301": ("val_accuracy", {"epoch": 98}),
 }
+ERRORS = ("mmce",)
 RANDOM_CONFIGS = 2000
 MOST_REPORTED = 40
 
 
 class Scenario:
-    """Every third instance is for development. Figures come from an even draw of the rest."""
+    """Every third instance is for development. Figures come from an even draw of the rest.
+
+    nb301 has a single instance, which is reported and had no part in development.
+    """
 
     def __init__(self, data: Path, name: str) -> None:
         folder = data / "bench" / f"yahpo_{name}"
@@ -38,41 +45,48 @@ class Scenario:
         self._model = onnxruntime.InferenceSession(folder / "model.onnx", options)
         with warnings.catch_warnings(action="ignore"):  # the file is in an older format
             whole = ConfigurationSpace.from_json(folder / "config_space.json")
-        self.instances = sorted(whole[self._columns["instance"]].choices, key=int)
-        self.development = self.instances[::3]
+        key = self._columns["instance"]
+        self.instances = sorted(whole[key].choices, key=int) if key else ["0"]
+        self.development = self.instances[::3] if key else []
         others = [i for i in self.instances if i not in self.development]
         self.reported = others[:: math.ceil(len(others) / MOST_REPORTED)]
         self.space = ConfigurationSpace()
-        left_out = {*self.fixed, self._columns["instance"]}
+        left_out = {*self.fixed, key}
         self.space.add([p for p in whole.values() if p.name not in left_out], whole.conditions)
 
     def scores(self, instance: str, configs: Sequence[Mapping[str, Any]]) -> np.ndarray:
+        """Higher is better."""
+        if len(configs) > 1 and not self._columns["batched"]:
+            return np.concatenate([self.scores(instance, [config]) for config in configs])
         rows = [{**self.fixed, **c, self._columns["instance"]: instance} for c in configs]
-        x_cat = [[self._codes[n][r.get(n, "#na#")] for n in self._columns["x_cat"]] for r in rows]
+        names = self._columns["x_cat"]
+        x_cat = [[self._codes[name][str(row.get(name, "#na#"))] for name in names] for row in rows]
         x_cont = [[row.get(name, 0) for name in self._columns["x_cont"]] for row in rows]
         inputs = {"x_cat": np.array(x_cat, np.int32), "x_cont": np.array(x_cont, np.float32)}
         column = self._columns["outputs"].index(self.metric)
-        return self._model.run(None, inputs)[0][:, column].astype(float)
+        values = self._model.run(None, inputs)[0][:, column].astype(float)
+        return -values if self.metric in ERRORS else values
 
     def random_scores(self, instance: str) -> np.ndarray:
         space = read_space(self.space)
         rows = space.sample(RANDOM_CONFIGS, np.random.default_rng(0))
         return self.scores(instance, [space.config(row) for row in rows])
 
-    def ask(self, trial: Any) -> dict[str, Any]:
-        """Optuna's define-by-run form of the space, which tells TPE about the conditions."""
-        config: dict[str, Any] = {}
-        for name, parameter in self.space.items():
-            conditions = self.space.parent_conditions_of[name]
-            if not all(condition.satisfied_by_value(config) for condition in conditions):
-                continue
-            if hasattr(parameter, "choices"):
-                config[name] = trial.suggest_categorical(name, parameter.choices)
-            else:
-                whole = isinstance(parameter.lower, int)
-                suggest = trial.suggest_int if whole else trial.suggest_float
-                config[name] = suggest(name, parameter.lower, parameter.upper, log=parameter.log)
-        return config
+
+def ask(space: ConfigurationSpace, trial: Any) -> dict[str, Any]:
+    """Optuna's define-by-run form of a space, which tells TPE about the conditions."""
+    config: dict[str, Any] = dict.fromkeys(space, NotSet)
+    for name, parameter in space.items():
+        conditions = space.parent_conditions_of[name]
+        if not all(condition.satisfied_by_value(config) for condition in conditions):
+            continue
+        if hasattr(parameter, "choices"):
+            config[name] = trial.suggest_categorical(name, parameter.choices)
+        else:
+            whole = isinstance(parameter.lower, int)
+            suggest = trial.suggest_int if whole else trial.suggest_float
+            config[name] = suggest(name, parameter.lower, parameter.upper, log=parameter.log)
+    return {name: value for name, value in config.items() if value is not NotSet}
 
 
 @cache

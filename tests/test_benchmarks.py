@@ -6,6 +6,9 @@ import pytest
 from sklearn.datasets import make_classification
 
 from benchmarks.__main__ import main
+from benchmarks.cold import report as cold_report
+from benchmarks.cold import searches as cold
+from benchmarks.cold.problems import FUNCTIONS
 from benchmarks.correlation import distance_correlation
 from benchmarks.paper.report import adtm, different
 from benchmarks.regret import regrets, trials_to_reach
@@ -78,6 +81,27 @@ def test_the_runner_resumes_and_writes_the_page(data):
     assert all(word in text for word in ("before", "FLAML zero-shot", "2 tables", "after"))
     assert "stale" not in text
     assert (data / "images/held-out.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_cold_suite_pairs_its_seeds_and_writes_the_page(tmp_path, monkeypatch):
+    suite = cold.Suite(["ackley-5", "levy-5"], ["random", "tpe", "smac"], 10, seeds=2, pending=2)
+    monkeypatch.setitem(cold.SUITES, "cold", suite)
+    page = tmp_path / "page.md"
+    page.write_text("<!-- cold -->\n<!-- /cold -->\n")
+    common = ["--work", str(tmp_path), "--page", str(page), "--jobs", "1"]
+    main([*common, "run", str(tmp_path), "cold"])
+    main([*common, "report", str(tmp_path), "cold"])
+    assert "SMACSearch against Optuna TPE" in page.read_text("utf-8")
+    curves = cold_report.read(tmp_path, tmp_path / "benchmarks", "cold")[0]
+    by_method = curves[10].unstack("method")
+    assert by_method["random"].equals(by_method["tpe"])  # TPE's first ten are the same draws
+    assert (curves > 0).all(axis=None)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_each_test_function_has_the_minimum_that_regret_assumes(name):
+    assert FUNCTIONS[name](np.zeros(7)) == pytest.approx(0, abs=1e-12)
+    assert all(FUNCTIONS[name](x) > 0 for x in np.random.default_rng(0).normal(size=(50, 7)))
 
 
 def test_a_family_in_the_experience_is_never_evaluated(data):
