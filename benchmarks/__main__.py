@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import logging
+from functools import partial
 from pathlib import Path
 
 from benchmarks import corpus, families, overhead, own_runs, pages, report, scale, searches
@@ -14,6 +15,10 @@ from benchmarks.cold import speed
 from benchmarks.methods import METHODS
 from benchmarks.paper import report as paper_report
 from benchmarks.paper import searches as paper
+from benchmarks.replay import agreement, mnist
+from benchmarks.replay import report as replay_report
+from benchmarks.replay import searches as replay
+from benchmarks.replay import speed as decisions
 from ray_warmstart.experience.builder import Budget, build_experience
 
 BUDGETS = {
@@ -54,6 +59,9 @@ def run(args: argparse.Namespace) -> None:
             paper.run(args.data, args.work / "paper", args.jobs)
         elif suite in cold.SUITES:
             cold.run(args.data, work, suite, args.methods, args.jobs)
+        elif suite in ("replay", "mnist"):
+            module = replay if suite == "replay" else mnist
+            module.run(args.data, work / suite, args.methods, args.jobs)
         elif suite == "own-runs":
             methods = args.methods or list(own_runs.METHODS)
             own_runs.run(args.data, work / suite, methods, args.seeds, args.jobs)
@@ -61,27 +69,39 @@ def run(args: argparse.Namespace) -> None:
             searches.run(args.data, work, suite, args.methods, args.seeds, args.trials, args.jobs)
 
 
+def _tabulate(page: Path, block: str, rows: list[dict[str, object]]) -> None:
+    pages.replace_block(page, block, pages.markdown(rows))
+
+
 def write(args: argparse.Namespace) -> None:
     """Rewrite a part of the page."""
-    work = args.work / "benchmarks"
-    if args.part == "paper":
+    work, part = args.work / "benchmarks", args.part
+    if part == "paper":
         paper_report.write(args.data, args.work / "paper", args.work / "encoders", args.page)
-    elif args.part == "own-runs":
-        own_runs.report(args.data, work / args.part, args.page)
-    elif args.part in cold.SUITES:
-        cold_report.write(args.data, work, args.part, args.page)
-    elif args.part == "suggest":
-        pages.replace_block(args.page, args.part, pages.markdown(speed.measure(args.data)))
-    elif args.part == "families":
+    elif part == "own-runs":
+        own_runs.report(args.data, work / part, args.page)
+    elif part in cold.SUITES:
+        cold_report.write(args.data, work, part, args.page)
+    elif part == "replay":
+        replay_report.write(args.data, work / part, args.page)
+    elif part == "mnist":
+        mnist.write(work / part, args.page)
+    elif part in ("suggest", "agreement"):
+        _tabulate(args.page, part, (speed if part == "suggest" else agreement).measure(args.data))
+    elif part == "families":
         families.write(args.data, work, args.page)
     else:
-        report.write(work / args.part, args.page)
+        report.write(work / part, args.page)
 
 
 def costs(args: argparse.Namespace) -> None:
-    """Time the import and a large table's description, or a first suggestion from a large store."""
-    rows = overhead.measure() if args.part == "overhead" else scale.measure(args.work / "stores")
-    pages.replace_block(args.page, args.part, pages.markdown(rows))
+    """Time the import and a large table's description, a large store, or the scheduler."""
+    measures = {
+        "overhead": overhead.measure,
+        "scale": partial(scale.measure, args.work / "stores"),
+        "decisions": decisions.measure,
+    }
+    _tabulate(args.page, args.part, measures[args.part]())
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -99,24 +119,16 @@ def main(arguments: list[str] | None = None) -> None:
     sub["build"].add_argument("--models", nargs="+", choices=BUDGETS, default=list(BUDGETS))
     sub["encoders"].add_argument("which", choices=["default", "published"])
     sub["encoders"].add_argument("--shrink", type=int, default=8)
-    suites = [*searches.SUITES, *cold.SUITES, "paper", "own-runs"]
-    methods = METHODS | own_runs.METHODS | cold_methods.METHODS
+    suites = [*searches.SUITES, *cold.SUITES, "paper", "own-runs", "replay", "mnist"]
+    methods = METHODS | own_runs.METHODS | cold_methods.METHODS | replay.LABELS
     sub["run"].add_argument("suites", nargs="+", choices=suites)
     sub["run"].add_argument("--methods", nargs="+", choices=methods)
     sub["run"].add_argument("--seeds", type=int, default=1)
     sub["run"].add_argument("--trials", type=int, default=50, help="at most, on a suite of tables")
-    parts = [
-        "families",
-        "paper",
-        "own-runs",
-        "held-out",
-        "large",
-        "own-space",
-        *cold.SUITES,
-        "suggest",
-    ]
+    tables = ["families", "paper", "own-runs", "held-out", "large", "own-space"]
+    parts = [*tables, *cold.SUITES, "suggest", "replay", "mnist", "agreement"]
     sub["report"].add_argument("part", choices=parts)
-    sub["time"].add_argument("part", choices=["overhead", "scale"])
+    sub["time"].add_argument("part", choices=["overhead", "scale", "decisions"])
     args = parser.parse_args(arguments)
     args.action(args)
 

@@ -58,14 +58,17 @@ class Scenario:
         """Higher is better."""
         if len(configs) > 1 and not self._columns["batched"]:
             return np.concatenate([self.scores(instance, [config]) for config in configs])
+        values = self.outputs(instance, configs)[self.metric]
+        return -values if self.metric in ERRORS else values
+
+    def outputs(self, instance: str, configs: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
         rows = [{**self.fixed, **c, self._columns["instance"]: instance} for c in configs]
         names = self._columns["x_cat"]
         x_cat = [[self._codes[name][str(row.get(name, "#na#"))] for name in names] for row in rows]
         x_cont = [[row.get(name, 0) for name in self._columns["x_cont"]] for row in rows]
         inputs = {"x_cat": np.array(x_cat, np.int32), "x_cont": np.array(x_cont, np.float32)}
-        column = self._columns["outputs"].index(self.metric)
-        values = self._model.run(None, inputs)[0][:, column].astype(float)
-        return -values if self.metric in ERRORS else values
+        columns = self._model.run(None, inputs)[0].astype(float).T
+        return dict(zip(self._columns["outputs"], columns, strict=True))
 
     def random_scores(self, instance: str) -> np.ndarray:
         space = read_space(self.space)

@@ -1,10 +1,12 @@
-"""Ray Tune searchers that start from experience."""
+"""Ray Tune searchers and a scheduler that start from experience."""
 
 from ray_warmstart.encoders.encoder import Encoder
 from ray_warmstart.experience.encoding import train_encoder
 from ray_warmstart.experience.families import search_space
 from ray_warmstart.experience.store import Experience
 from ray_warmstart.experience.task import Task
+from ray_warmstart.schedulers.hyperucb import HyperUCBScheduler
+from ray_warmstart.search.hyperucb import HyperUCBSearch
 from ray_warmstart.search.lamcts import LAMCTSSearch
 from ray_warmstart.search.smac import SMACSearch
 from ray_warmstart.search.warm_start import WarmStartSearch
@@ -12,6 +14,8 @@ from ray_warmstart.search.warm_start import WarmStartSearch
 __all__ = [
     "Encoder",
     "Experience",
+    "HyperUCBScheduler",
+    "HyperUCBSearch",
     "LAMCTSSearch",
     "SMACSearch",
     "Task",

@@ -7,17 +7,27 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from ray.tune import ResultGrid
 
+from ray_warmstart.schedulers.hyperucb import HyperUCBScheduler
+from ray_warmstart.schedulers.tune import recall
 from ray_warmstart.search.adapter import OptimizerSearch
 from ray_warmstart.search.lamcts import LAMCTSSearch
 from ray_warmstart.search.warm_start import WarmStartSearch
 
 SELECTED, OTHER = "#cfe3f5", "#f2f2f2"
+FATES: dict[str, dict[str, Any]] = {
+    "Best": {"color": "C1", "marker": "o", "linewidth": 2, "zorder": 4},
+    "Finished": {"color": "C0", "marker": "o", "linewidth": 1, "markersize": 4, "zorder": 3},
+    "Stopped": {"color": "0.55", "marker": "x", "linewidth": 0.7, "markersize": 5},
+    "Failed": {"color": "C3", "marker": "v", "linewidth": 0.7, "markersize": 5},
+}
 
 
 def best_so_far(
@@ -75,6 +85,36 @@ def tree(
         axes.text(x, y, _plain(text), ha="center", va="center", fontsize=8, bbox=box)
     axes.set(xlim=(-0.5, levels - 0.5), ylim=(0.5 - len(tips), 0.5))
     axes.set_axis_off()
+    return axes
+
+
+def learning_curves(
+    results: ResultGrid, scheduler: HyperUCBScheduler, axes: Axes | None = None
+) -> Axes:
+    """Each trial's curve and how it ended. `scheduler` has the settings that ran them."""
+    analysis, unit = results._experiment_analysis, scheduler.time_attr
+    metric = scheduler.objective[0] or analysis.default_metric
+    frames = [(trial, analysis.trial_dataframes[trial.trial_id]) for trial in analysis.trials]
+    curves = [(trial, f[[unit, metric]]) for trial, f in frames if {unit, metric} <= {*f}]
+    if not curves:
+        raise ValueError(f"There is nothing to draw: no trial reported {unit!r} and {metric!r}.")
+    best = analysis.get_best_trial(metric, scheduler.objective[1])
+    axes, legend = axes or _new_axes(7, 4.5), {}
+    for trial, curve in curves:
+        fate = "Failed" if trial.status == trial.ERROR else "Finished"
+        if (entry := recall(trial)) is not None and entry.stopped:
+            fate = "Stopped"
+        elif trial is best:
+            fate = "Best"
+        shown = curve.dropna()
+        [legend[fate]] = axes.plot(shown[unit], shown[metric], markevery=[-1], **FATES[fate])
+    rungs = scheduler.rules.ladder.milestones
+    axes.set(xlabel=_plain(unit), ylabel=_plain(str(metric)), xscale="log")
+    axes.set_xticks(rungs, [f"{rung:g}" for rung in rungs])
+    axes.set_xticks([], minor=True)
+    axes.grid(axis="x", alpha=0.4)
+    fates = [fate for fate in FATES if fate in legend]
+    axes.legend([legend[fate] for fate in fates], fates)
     return axes
 
 

@@ -1,43 +1,57 @@
-"""Observations and runs: plain, immutable data."""
+"""Histories and runs: plain, immutable data."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ray_warmstart.space.columns import Columns
+from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
 Description = Mapping[str, float]
 """A dataset's summary numbers, by name."""
 
 
-@dataclass(frozen=True)
-class Observation:
-    """A finished trial: its row in the space, and a loss to minimise that is NaN for a failure."""
-
-    row: Array
-    loss: float = math.nan
+GROWTH = 1.15
 
 
 @dataclass(frozen=True)
 class History:
-    """All that an optimiser knows: finished trials, and the rows of those still running."""
+    """All that an optimiser knows.
+
+    Attributes:
+        rows: The trials that have a loss, in the order they began.
+        losses: To be minimised, and NaN for a failure.
+        pending: The rows of the other trials.
+        budgets: How much training each loss took, if the losses are not comparable.
+        borrowed: In that case, which of the rows ran elsewhere.
+        estimated: Whether some losses are forecasts from partial training, which keep changing.
+        snapshot: The rows and losses of a while ago, if so.
+    """
 
     rows: Array
     losses: Array
     pending: Array
+    budgets: Array | None = None
+    borrowed: Mask | None = None
+    estimated: bool = False
+    snapshot: tuple[Array, Array] | None = None
 
     @classmethod
-    def of(cls, finished: list[Observation], pending: list[Array], width: int) -> History:
-        return cls(
-            np.array([trial.row for trial in finished]).reshape(len(finished), width),
-            np.array([trial.loss for trial in finished], dtype=float),
-            np.array(pending).reshape(len(pending), width),
-        )
+    def waiting(cls, pending: list[Array], width: int) -> History:
+        """One with no results."""
+        rows = np.array(pending).reshape(len(pending), width)
+        return cls(rows[:0], np.empty(0), rows)
+
+    def for_slow_fits(self) -> tuple[Array, Array]:
+        """Rows and losses that change only when the results have grown by `GROWTH`."""
+        count = 0
+        while (more := max(count + 1, int(count * GROWTH))) <= len(self.rows):
+            count = more
+        return self.snapshot or (self.rows[:count], self.losses[:count])
 
     def __len__(self) -> int:
         return len(self.rows) + len(self.pending)
@@ -59,6 +73,7 @@ class Run:
         origins: Why the builder tried each configuration; "explore" means drawn at random.
         trial_ids: What Tune or Optuna called each trial.
         stopped: The positions of the trials that were cut short.
+        budgets: How much training each score took, in `budget_unit`, or None if that is unknown.
         created: When the run began or was imported, in ISO 8601 and UTC.
     """
 
@@ -73,6 +88,8 @@ class Run:
     origins: tuple[str, ...] = ()
     trial_ids: tuple[str, ...] = ()
     stopped: tuple[int, ...] = ()
+    budgets: tuple[float | None, ...] = ()
+    budget_unit: str | None = None
     created: str | None = None
 
     def __len__(self) -> int:

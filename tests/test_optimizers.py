@@ -72,7 +72,9 @@ def test_the_tree_confines_trials_to_the_region_it_selects():
         return config["y"] / 10 + (config["x"] > 0.7)
 
     for exploration, in_corner in ((0.0, False), (1000.0, True)):
-        searcher = primed(LAMCTSSearch, loss, 100, exploration=exploration, leaf_size=90)
+        searcher = primed(
+            LAMCTSSearch, loss, 100, exploration=exploration, leaf_size=90, confinement=math.inf
+        )
         regions = searcher.regions()
         assert regions["selected"].tolist() == [True, not in_corner, in_corner]
         assert (searcher.suggest("t")["x"] > 0.5) or not in_corner

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -61,6 +62,10 @@ METHODS: dict[str, tuple[str, Callable[[ConfigurationSpace, int, int], Any]]] = 
     "stock": ("Stock SMAC3", StockSMAC),
     "smac": ("SMACSearch", partial(_ours, "SMACSearch")),
     "lamcts": ("LAMCTSSearch", partial(_ours, "LAMCTSSearch")),
+    "confined": ("LAMCTSSearch, confined", partial(_ours, "LAMCTSSearch", confinement=math.inf)),
     "forest": ("SMACSearch, forest", partial(_ours, "SMACSearch", surrogate="forest")),
-    "forest-tree": ("LAMCTSSearch, forest", partial(_ours, "LAMCTSSearch", surrogate="forest")),
+    "forest-tree": (
+        "LAMCTSSearch, confined, forest",
+        partial(_ours, "LAMCTSSearch", surrogate="forest", confinement=math.inf),
+    ),
 }

@@ -23,6 +23,7 @@ ALL = "Mean"
 COMPARED = [
     *(("smac", peer) for peer in ("stock", "tpe", "gp")),
     *(("lamcts", peer) for peer in ("stock", "tpe", "smac")),
+    ("confined", "smac"),
     ("forest-tree", "forest"),
 ]
 
@@ -103,7 +104,7 @@ def _plot(curves: pd.DataFrame, suite: str) -> Figure:
     for axes, name in zip(figure.subplots(1, len(plan.problems)), plan.problems, strict=True):
         for color, (method, (label, _)) in enumerate(METHODS.items()):
             if method in plan.methods:
-                style = ":" if method.startswith("forest") else "-"
+                style = ":" if method.startswith(("forest", "confined")) else "-"
                 axes.plot(means.loc[name, method], style, color=f"C{color}", label=label)
         axes.set(title=name, xlabel="Trials", yscale="log")
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))

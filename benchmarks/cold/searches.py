@@ -33,12 +33,12 @@ class Suite:
 
 _PEERS = ("random", "tpe", "stock")
 _OURS = ("smac", "lamcts")
-_FORESTS = ("forest", "forest-tree")
+_ABLATIONS = ("confined", "forest", "forest-tree")
 _FUNCTIONS = ("ackley-20", "levy-50", "rosenbrock-100")
 SUITES = {
-    "cold": Suite([*SCENARIOS], [*_PEERS, "gp", *_OURS, *_FORESTS], 100, 10),
+    "cold": Suite([*SCENARIOS], [*_PEERS, "gp", *_OURS, *_ABLATIONS], 100, 10),
     "cold-parallel": Suite([*SCENARIOS], [*_PEERS, "gp", *_OURS], 64, 10, pending=8),
-    "cold-wide": Suite(_FUNCTIONS, [*_PEERS, *_OURS, *_FORESTS], 120, 10),
+    "cold-wide": Suite(_FUNCTIONS, [*_PEERS, *_OURS, *_ABLATIONS], 120, 10),
     "cold-long": Suite(_FUNCTIONS[:1], ["random", "tpe", *_OURS], 1000, 10),
 }
 

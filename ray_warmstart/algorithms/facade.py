@@ -63,7 +63,7 @@ class FacadeOptimizer:
         allowed, losses = self._space.allows(history.rows), history.losses.clip(-LARGEST, LARGEST)
         latest = {key: i for i, key in enumerate(keys(history.rows)) if allowed[i]}
         now = losses[[latest.get(key, -1) for key in self._told]]
-        if not np.array_equal(now, [*self._told.values()], equal_nan=True):
+        if (np.isnan(now) != np.isnan([*self._told.values()])).any():
             self._start()  # a retry has replaced a failure
         crashed = TrialValue(float(np.nanmax(losses)), status=StatusType.CRASHED)
         for key, i in latest.items():

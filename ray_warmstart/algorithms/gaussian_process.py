@@ -9,7 +9,7 @@ from scipy.linalg.lapack import dtrtri
 from ray_warmstart.algorithms.kernels import JITTER, Kernel, fit_kernel
 from ray_warmstart.algorithms.optimizer import Candidates
 from ray_warmstart.algorithms.surrogate import Forecast, Refitted, representatives, warped
-from ray_warmstart.space.core import Space
+from ray_warmstart.space.core import MIDDLE, Space
 from ray_warmstart.space.parameters import Array
 
 MOST_RESULTS = 240
@@ -25,8 +25,6 @@ ROOMY = 10
 length scale also grows more slowly, or the process would ignore parameters that matter."""
 FAILURE = 3.0
 """Added where the nearest trials failed. Beyond them, the process itself would hope again."""
-MIDDLE = 0.5
-"""Where an inactive number counts as lying. Its parent tells the branches apart."""
 
 
 class GaussianProcess:
@@ -36,7 +34,7 @@ class GaussianProcess:
     random_share = 0.0
 
     def __init__(self) -> None:
-        self._kernel = Refitted(_fit)
+        self._kernel = Refitted(fit_to_losses)
 
     def forecast(self, candidates: Candidates) -> Forecast:
         space, history = candidates.space, candidates.history
@@ -67,14 +65,18 @@ def _dimension(rows: Array) -> float:
     return max(1.0, np.isfinite(rows).sum(axis=1).mean())
 
 
+def expected_kernel(parameters: int, dimension: float) -> Kernel:
+    """`dimension` is how many of the parameters are active at once."""
+    length = LENGTH * np.sqrt(dimension) * min(1, ROOMY / dimension) ** 0.25
+    return Kernel(np.full(parameters, length), 1, NOISE)
+
+
 def learn_kernel(space: Space, rows: Array, targets: Array) -> Kernel:
     """For standardised `targets`, with a length scale for each parameter."""
-    dimension = _dimension(rows)
-    length = LENGTH * np.sqrt(dimension) * min(1, ROOMY / dimension) ** 0.25
-    guess = Kernel(np.full(len(space), length), 1, NOISE)
+    guess = expected_kernel(len(space), _dimension(rows))
     return fit_kernel([(space.features(rows, MIDDLE), targets)], guess, space.owners)
 
 
-def _fit(space: Space, rows: Array, losses: Array) -> Kernel:
+def fit_to_losses(space: Space, rows: Array, losses: Array) -> Kernel:
     kept = representatives(losses, MOST_RESULTS)
     return learn_kernel(space, rows[kept], warped(losses[kept]))

@@ -9,11 +9,11 @@ from __future__ import annotations
 import numpy as np
 from scipy.stats import sobol_indices, uniform
 
-from ray_warmstart.algorithms.gaussian_process import MIDDLE, learn_kernel
+from ray_warmstart.algorithms.gaussian_process import learn_kernel
 from ray_warmstart.algorithms.kernels import JITTER
 from ray_warmstart.algorithms.surrogate import representatives
 from ray_warmstart.records import History
-from ray_warmstart.space.core import Space
+from ray_warmstart.space.core import MIDDLE, Space
 from ray_warmstart.space.parameters import Array
 
 MOST_RESULTS = 500

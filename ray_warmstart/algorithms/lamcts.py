@@ -13,7 +13,7 @@ from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
 
 LEAST_GAIN = 1e-300
-PER_BOUNDARY = 1000
+UNCROSSABLE = 1000
 """More than the whole range of the logarithm of a gain."""
 
 
@@ -31,7 +31,7 @@ class LAMCTSOptimizer(SMACOptimizer):
     def best(
         self, candidates: Candidates, gain: Acquisition, starts: Array, steps: tuple[float, ...]
     ) -> Array | None:
-        """Rows that get further down the path win, so an empty region gives way to its parent."""
+        """Rows gain by each step down the path, so an empty region gives way to its parent."""
         space, history = candidates.space, candidates.history
         path = self.path(space, history)
 
@@ -40,7 +40,7 @@ class LAMCTSOptimizer(SMACOptimizer):
             scores = np.log(gain(rows) + LEAST_GAIN)
             for turn in path:
                 inside = inside[turn.boundary.is_good(X[inside]) == turn.good]
-                scores[inside] += PER_BOUNDARY
+                scores[inside] += min(np.log(self._options.confinement), UNCROSSABLE)
             return scores
 
         among = path[-1].members[path[-1].members < len(history.rows)] if path else None

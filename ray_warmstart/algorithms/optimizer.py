@@ -33,11 +33,11 @@ class Opening:
     """Tries the given rows first, and then leaves the search to another optimiser."""
 
     def __init__(self, rows: Array, then: Optimizer) -> None:
-        self._rows, self._then = rows, then
+        self._rows, self.then = rows, then
 
     def propose(self, candidates: Candidates) -> Array | None:
         untried = candidates.admit(self._rows)
-        return untried[0] if len(untried) else self._then.propose(candidates)
+        return untried[0] if len(untried) else self.then.propose(candidates)
 
 
 class Candidates:

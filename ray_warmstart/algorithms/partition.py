@@ -52,6 +52,7 @@ class TreeOptions:
     leaf_size: int = 20
     exploration: float = 0.1
     curvature: float = 0.01
+    confinement: float = 3.0
 
 
 class Node:

@@ -48,7 +48,7 @@ class SMACOptimizer:
     def best(
         self, candidates: Candidates, gain: Acquisition, starts: Array, steps: tuple[float, ...]
     ) -> Array | None:
-        """Where the gain, which is never negative, is highest."""
+        """Where the gain is highest."""
         return candidates.best(gain, starts, steps)
 
 

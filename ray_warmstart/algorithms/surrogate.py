@@ -18,8 +18,6 @@ from ray_warmstart.space.parameters import Array
 
 T = TypeVar("T")
 
-GROWTH = 1.15
-
 
 @dataclass(frozen=True)
 class Forecast:
@@ -44,7 +42,7 @@ class Surrogate(Protocol):
 
 
 class Refitted(Generic[T]):
-    """Something slow to fit, which is fitted again only when the results have grown by `GROWTH`.
+    """Something slow to fit, which is fitted again only when the results have grown enough.
 
     It depends on the history alone, so a restored search arrives at the same fit.
     """
@@ -54,10 +52,7 @@ class Refitted(Generic[T]):
         self._latest: tuple[bytes, T] | None = None
 
     def __call__(self, space: Space, history: History) -> T:
-        count = 0
-        while (more := max(count + 1, int(count * GROWTH))) <= len(history.rows):
-            count = more
-        rows, losses = history.rows[:count], history.losses[:count]
+        rows, losses = history.for_slow_fits()
         key = rows.tobytes() + losses.tobytes()
         if self._latest is None or self._latest[0] != key:
             self._latest = key, self._fit(space, rows, losses)

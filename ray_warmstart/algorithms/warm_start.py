@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ray_warmstart.algorithms.optimizer import FINE_STEPS, Candidates
+from ray_warmstart.algorithms.optimizer import FINE_STEPS, Candidates, Opening, Optimizer
 from ray_warmstart.algorithms.portfolio import Posterior, Prior
 from ray_warmstart.algorithms.smac import SMACOptimizer
 from ray_warmstart.algorithms.surrogate import quantiles
@@ -55,6 +55,12 @@ class WarmStartOptimizer:
             FINE_STEPS,
         )
 
+    def expected(self, history: History, rows: Array) -> Array | None:
+        """The log regrets that experience expects of `rows`, while it has a say."""
+        if len(history.rows) >= GUIDED_TRIALS or (not self._proven and self._is_doubted(history)):
+            return None
+        return self._prior.predict(rows)[1] @ self._prior.weights
+
     def _is_doubted(self, history: History) -> bool:
         """Trials that it rated alike cannot support it, so the burden of proof is its own."""
         if len(history) == CHECK or len(history.rows) <= CHECK:
@@ -64,3 +70,9 @@ class WarmStartOptimizer:
         support = expected[: len(history.rows)] @ (quantiles(history.losses) - 0.5)
         contrast_is_running = expected.argmax() >= len(history.rows)
         return bool(support < (-SUPPORT if contrast_is_running else SUPPORT))
+
+
+def expected_regrets(optimizer: Optimizer, history: History, rows: Array) -> Array | None:
+    """What the experience behind an optimiser expects of `rows`, if there is any."""
+    inner = optimizer.then if isinstance(optimizer, Opening) else optimizer
+    return inner.expected(history, rows) if isinstance(inner, WarmStartOptimizer) else None

@@ -50,12 +50,14 @@ class Results:
         modes: The metrics that it is known to have optimised, with their directions if known.
         mixed: Whether the configurations also hold metrics, as the rows of a plain table do.
         knows_failures: Whether a trial that crashed after a report is marked as failed.
+        budget_unit: The metric that tells how much training a trial had.
     """
 
     outcomes: Sequence[Outcome]
     modes: Mapping[str, str | None]
     mixed: bool = False
     knows_failures: bool = True
+    budget_unit: str = STEPS
 
     def settled(self) -> Results:
         """Without the trials that were still running or waiting."""
@@ -72,7 +74,9 @@ class Results:
         values = np.array([outcome.value(source) for outcome in outcomes])
         configs = self._kept(by_key([o.config for o in outcomes]), source, task.model, space)
         short = np.array([outcome.state in ("stopped", "unfinished") for outcome in outcomes])
-        steps = np.array([as_float(outcome.metrics.get(STEPS)) for outcome in outcomes])
+        steps = np.array([as_float(outcome.metrics.get(self.budget_unit)) for outcome in outcomes])
+        budgets = tuple(step if math.isfinite(step) else None for step in steps.tolist())
+        is_timed = bool(np.isfinite(steps).any())
         short |= halved(
             steps, np.where(short, np.nan, values if mode == "min" else -values), configs
         )
@@ -88,6 +92,8 @@ class Results:
             modes={metric: mode},
             trial_ids=tuple(outcome.id for outcome in outcomes),
             stopped=tuple(np.flatnonzero(short & np.isfinite(values)).tolist()),
+            budgets=budgets if is_timed else (),
+            budget_unit=self.budget_unit if is_timed else None,
             created=datetime.now(UTC).isoformat(timespec="milliseconds"),
         )
 
@@ -128,7 +134,7 @@ def as_float(value: Any) -> float:
     """A reported value as a number, or NaN."""
     try:
         return float(np.squeeze(value))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return math.nan
 
 
@@ -138,7 +144,8 @@ def outcomes_of(run: Run) -> list[Outcome]:
         Outcome(
             trial_id,
             config_at(run.configs, i),
-            {metric: values[i] for metric, values in scores},
+            ({run.budget_unit: run.budgets[i]} if run.budget_unit else {})
+            | {metric: values[i] for metric, values in scores},
             "stopped" if i in run.stopped else "finished",
         )
         for i, trial_id in enumerate(ids)

@@ -61,6 +61,8 @@ def _run(document: dict[str, Any]) -> Run:
         origins=tuple(document["origins"]),
         trial_ids=tuple(document["trial_ids"]),
         stopped=tuple(document["stopped"]),
+        budgets=tuple(None if b is None else float(b) for b in document.get("budgets", ())),
+        budget_unit=document.get("budget_unit"),
         descriptions={
             encoder: {name: float(value) for name, value in numbers.items()}
             for encoder, numbers in document["descriptions"].items()
@@ -73,6 +75,7 @@ def _run(document: dict[str, Any]) -> Run:
 
 def _checked(run: Run) -> Run:
     texts = [run.id, run.model, run.name or "", run.kind or "", run.created or ""]
+    texts.append(run.budget_unit or "")
     if not all(isinstance(text, str) for text in (*texts, *run.origins, *run.trial_ids)):
         raise ValueError("a name is not text")
     if not (run.modes and run.modes.keys() <= run.scores.keys()):
@@ -83,10 +86,12 @@ def _checked(run: Run) -> Run:
     if (
         any(values.shape != (len(run),) for values in columns)
         or not {len(run.origins), len(run.trial_ids)} <= {0, len(run)}
+        or len(run.budgets) != (len(run) if run.budget_unit else 0)
         or not all(type(trial) is int and 0 <= trial < len(run) for trial in run.stopped)
     ):
         raise ValueError("its trials are incomplete")
     summaries = [x for numbers in run.descriptions.values() for x in numbers.values()]
+    summaries += filter(None, run.budgets)
     numeric = [values for values in columns if values.dtype != object]
     if not np.isfinite(summaries).all() or np.isinf(numeric).any():
         raise ValueError("a number is not finite")

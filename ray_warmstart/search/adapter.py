@@ -6,6 +6,7 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from numbers import Integral
 from pathlib import Path
@@ -21,13 +22,15 @@ from threadpoolctl import ThreadpoolController
 
 from ray_warmstart.algorithms.optimizer import Candidates, Optimizer
 from ray_warmstart.experience.importers import read_results
-from ray_warmstart.experience.results import STEPS, as_float
+from ray_warmstart.experience.results import as_float
 from ray_warmstart.records import History
+from ray_warmstart.search.checks import check_objective
 from ray_warmstart.search.continuing import known_trials
 from ray_warmstart.search.insight import Record, importance_table, progress_table
+from ray_warmstart.search.schedule import Schedule
 from ray_warmstart.search.spaces import combine
 from ray_warmstart.search.trials import Trial, Trials
-from ray_warmstart.space.core import Space
+from ray_warmstart.space.core import MIDDLE, Space
 from ray_warmstart.space.parameters import Array, is_copy
 from ray_warmstart.space.template import has_placeholders
 from ray_warmstart.space.user import UserSpace, read_space
@@ -42,7 +45,12 @@ class OptimizerSearch(Searcher, ABC):
 
     Its state is the trial record and a seed. Each suggestion draws its random numbers from the
     seed and the length of the record, so a restored searcher goes on exactly as before.
+
+    Attributes:
+        concurrency: The most trials that may run at once, if the searcher sees to that itself.
     """
+
+    concurrency: int | None = None
 
     def __init__(
         self,
@@ -54,10 +62,7 @@ class OptimizerSearch(Searcher, ABC):
         seed: int | None = None,
         continue_from: Any = None,
     ) -> None:
-        if not isinstance(metric, str | None):
-            raise TypeError(f"metric must be the name of one metric, not {metric!r}.")
-        if mode not in (None, "min", "max"):
-            raise ValueError(f"mode must be 'min' or 'max', not {mode!r}.")
+        check_objective(metric, mode)
         if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
             raise ValueError(f"seed must be a non-negative integer or None, not {seed!r}.")
         points = list(points_to_evaluate or ())
@@ -69,6 +74,7 @@ class OptimizerSearch(Searcher, ABC):
         self._queue: list[Array] = []
         self._space: Space | None = None
         self._optimizer: Optimizer | None = None
+        self._schedule: Schedule | None = None
         # These two wait for the space, which `param_space` may supply later.
         self._early_points = points
         self._early_results: list[tuple[Config, float]] = []
@@ -95,10 +101,22 @@ class OptimizerSearch(Searcher, ABC):
             self._adopt(combine(self._own_space, self._space, config))
         return True
 
+    def follow(self, schedule: Schedule) -> None:
+        """Learn from HyperUCBScheduler what measures training, and which trials it stops."""
+        self._schedule, self._trials.unit = schedule, schedule.time_attr
+        self._trials.pause = schedule.rules.waits
+
+    def contexts(self, trial_ids: Sequence[str]) -> tuple[Array, Array | None] | None:
+        """For the scheduler's bandit, the trials' coordinates and any losses expected of them."""
+        if self._space is None or not self._trials.by_id.keys() >= set(trial_ids):
+            return None
+        rows = np.array([self._trials.by_id[trial_id].row for trial_id in trial_ids])
+        return self._space.features(rows, MIDDLE), self._expected(self._space, rows)
+
     def suggest(self, trial_id: str) -> Any:
         """The next configuration, or `Searcher.FINISHED` once every one has been suggested."""
         record = self._record()
-        space, history, row = record.space, record.history, None
+        space, history, row = record.space, self._trials.steadied(record.history), None
         self._optimizer = self._optimizer or self._make_optimizer(space)
         rng = np.random.default_rng([self._seed, len(history)])
         with _pools().limit(limits=1):  # the matrices are small, and the cores are the trials'
@@ -112,10 +130,10 @@ class OptimizerSearch(Searcher, ABC):
         return space.config(row)
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        """Keep the latest value: a trial that is stopped while paused completes without one."""
-        trial = self._trials.by_id.get(trial_id)
-        if trial is not None and (value := flatten_dict(result).get(self._metric)) is not None:
-            trial.value, trial.steps = as_float(value), as_float(result.get(STEPS))
+        """Keep the learning curve. A trial that is stopped while paused completes without one."""
+        trial, flat = self._trials.by_id.get(trial_id), flatten_dict(result)
+        if trial is not None and (value := flat.get(self._metric)) is not None:
+            self._trials.report(trial, value, flat)
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
@@ -125,11 +143,12 @@ class OptimizerSearch(Searcher, ABC):
         trial = self._trials.by_id.get(trial_id) or self._restarted(flat)
         if trial is None:
             return
+        trial.stopped = not error and self._was_stopped(trial_id, trial, flat)
         # A `Repeater` sends its group's mean along with the error flag of the last repeat alone.
         if error and not (len(flat) == 1 and type(flat.get(self._metric)) is np.float64):
             trial.value = math.nan
         elif self._metric in flat:
-            trial.value, trial.steps = as_float(flat[self._metric]), as_float(flat.get(STEPS))
+            self._trials.report(trial, flat[self._metric], flat)
         elif flat and math.isnan(trial.value):
             warnings.warn(
                 f"A trial did not report {self._metric!r}, so it counts as failed.", stacklevel=2
@@ -169,14 +188,16 @@ class OptimizerSearch(Searcher, ABC):
 
     def progress(self) -> pd.DataFrame:
         """The metric and the best so far, for each finished trial in the order they began."""
-        return progress_table(self._record())
+        record = self._record()
+        reported = self._trials.as_reported(record.mode, len(record.space))
+        return progress_table(replace(record, history=reported))
 
     def importance(self) -> pd.Series:
         """Each parameter's share of the effect on the metric so far, the largest first."""
         return importance_table(self._record())
 
     def get_state(self) -> dict[str, Any]:
-        return self.__dict__ | {"_optimizer": None, "_format": CHECKPOINT_FORMAT}
+        return self.__dict__ | {"_optimizer": None, "_schedule": None, "_format": CHECKPOINT_FORMAT}
 
     def set_state(self, state: dict[str, Any]) -> None:
         if state.get("_format") != CHECKPOINT_FORMAT:
@@ -205,8 +226,22 @@ class OptimizerSearch(Searcher, ABC):
         if self._earlier is not None:
             self._trials.all += known_trials(self._earlier, self._space, self._metric, self._mode)
             self._earlier = None
-        history = self._trials.history(self._mode, len(self._space))
+        history = self._history(self._mode, len(self._space))
         return Record(self._space, history, self._metric, self._mode)
+
+    def _history(self, mode: str, width: int) -> History:
+        return self._trials.comparable(mode, width, running=True)
+
+    def _expected(self, space: Space, rows: Array) -> Array | None:
+        return None
+
+    def _was_stopped(self, trial_id: str, trial: Trial, result: Config) -> bool | None:
+        """Tune repeats the last result of a function that returns, and withholds a fatal one."""
+        if self._schedule and (known := self._schedule.has_stopped(trial_id)) is not None:
+            return known
+        budget = as_float(result.get(self._trials.unit))
+        is_untimed = math.isnan(budget) and math.isnan(trial.budget)
+        return False if is_untimed or budget == trial.budget else None
 
     def _adopt(self, space: Space) -> None:
         points = [_point(space, point) for point in self._early_points]
@@ -239,7 +274,7 @@ def _finished(space: Space, results: Sequence[tuple[Config, float]]) -> list[Tri
 
 def _point(space: Space, point: Config) -> Array:
     fixed = space.partial_row(point)
-    nothing = History.of([], [], len(space))
+    nothing = History.waiting([], len(space))
     if not len(Candidates(space, nothing, np.random.default_rng(0), fixed).random()):
         raise ValueError(f"The point {point!r} is forbidden, or sets an inactive parameter.")
     return fixed

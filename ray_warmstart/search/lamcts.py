@@ -30,6 +30,9 @@ class LAMCTSSearch(OptimizerSearch):
             get more trials.
         curvature: How far a boundary may bend. The paper's RBF kernel is about 1, but that wraps
             tightly around the good results and shuts out larger steps.
+        confinement: A candidate outside the region needs this many times the expected improvement
+            for each boundary in the way. In the paper it is `math.inf`, but then a search that
+            begins in the wrong branch of a choice stays there.
     """
 
     def __init__(
@@ -45,13 +48,16 @@ class LAMCTSSearch(OptimizerSearch):
         leaf_size: int = 20,
         exploration: float = 0.1,
         curvature: float = 0.01,
+        confinement: float = 3.0,
     ) -> None:
+        if not (is_number(confinement) and confinement >= 1):
+            raise ValueError(f"confinement must be a number of at least 1, not {confinement!r}.")
         if not (is_number(curvature) and 0 < curvature < math.inf):
             raise ValueError(f"curvature must be a positive number, not {curvature!r}.")
         if not (is_number(exploration) and 0 <= exploration < math.inf):
             raise ValueError(f"exploration must be a number of at least 0, not {exploration!r}.")
         self._surrogate = check_one_of("surrogate", surrogate, SURROGATES)
-        self._tree = check_count("leaf_size", leaf_size, 2), exploration, curvature
+        self._tree = check_count("leaf_size", leaf_size, 2), exploration, curvature, confinement
         super().__init__(
             space, metric, mode, points_to_evaluate, seed=seed, continue_from=continue_from
         )

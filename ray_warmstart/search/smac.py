@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ray_warmstart.algorithms.optimizer import Optimizer
+from ray_warmstart.records import History
 from ray_warmstart.search.adapter import Config, OptimizerSearch
 from ray_warmstart.search.checks import SURROGATES, check_count, check_one_of
 from ray_warmstart.space.core import Space
@@ -65,6 +66,10 @@ class SMACSearch(OptimizerSearch):
         if self._n_trials is None and 0 < spec.get("num_samples", 0) < 2**31:
             self._n_trials = spec["num_samples"]
         return super().set_search_properties(metric, mode, config, **spec)
+
+    def _history(self, mode: str, width: int) -> History:
+        """A facade is told of a trial only once."""
+        return self._trials.comparable(mode, width, running=self._facade is None)
 
     def _make_optimizer(self, space: Space) -> Optimizer:
         from ray_warmstart.algorithms.facade import FacadeOptimizer

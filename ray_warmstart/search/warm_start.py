@@ -10,16 +10,16 @@ import pandas as pd
 from ray_warmstart.algorithms.optimizer import Optimizer
 from ray_warmstart.encoders.encoder import Encoder
 from ray_warmstart.experience.recorder import Recorder
-from ray_warmstart.experience.results import STEPS, Outcome
+from ray_warmstart.experience.results import Outcome, Results
 from ray_warmstart.experience.store import Experience
 from ray_warmstart.experience.task import Task, check_task
 from ray_warmstart.experience.transfer.options import Options, warn_if_unknown
 from ray_warmstart.search.adapter import Config, OptimizerSearch
 from ray_warmstart.search.checks import SURROGATES, check_one_of
 from ray_warmstart.search.insight import region_table
-from ray_warmstart.search.trials import Trial
 from ray_warmstart.space.columns import flatten, label
 from ray_warmstart.space.core import Space
+from ray_warmstart.space.parameters import Array
 from ray_warmstart.space.template import has_placeholders
 from ray_warmstart.space.user import UserSpace
 
@@ -83,15 +83,19 @@ class WarmStartSearch(OptimizerSearch):
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         super().on_trial_complete(trial_id, result, error)
-        space, metric = self._space, self._metric
-        if self._recorder is None or space is None or not (metric and self._mode):
+        if self._recorder is None or self._space is None:
             return
         if (trial := self._trials.by_id.get(trial_id)) is not None:
-            trial.revealed |= _revealed(space.config(trial.row), result or {})
-        trials = enumerate(self._trials.all)
-        outcomes = [_outcome(t, f"known#{i}", space, metric) for i, t in trials if t.finished]
-        if outcomes:
-            self._recorder.write(outcomes, space, metric, self._mode)
+            trial.revealed |= _revealed(self._space.config(trial.row), result or {})
+        self._recorder.unwritten += 1
+        # Each write is of the whole run. Under a scheduler there are many trials, and Tune's
+        # checkpoints, the last of which comes at the end, write whatever has been put off.
+        if self._schedule is None or self._recorder.is_due():
+            self._write_run()
+
+    def save(self, checkpoint_path: str) -> None:
+        self._write_run()
+        super().save(checkpoint_path)
 
     def regions(self) -> pd.DataFrame:
         """With `optimizer="lamcts"`, the tree as `LAMCTSSearch.regions` gives it."""
@@ -105,6 +109,31 @@ class WarmStartSearch(OptimizerSearch):
         """Not in the constructor, since each copy of an unused searcher is a run of its own."""
         if self._experience is not None and self._recorder is None:
             self._recorder = Recorder(self._experience.folder, self._task)
+
+    def _write_run(self) -> None:
+        space, metric, recorder = self._space, self._metric, self._recorder
+        if not (recorder and recorder.unwritten and space is not None and metric and self._mode):
+            return
+        stopped, unit = self._trials.stopped(self._mode), self._trials.unit
+        outcomes = [
+            Outcome(
+                trial.name or f"known#{i}",
+                _visible(space.config(trial.row)) | trial.revealed,
+                {unit: trial.budget, metric: trial.value},
+                "stopped" if stopped[i] else "finished",
+            )
+            for i, trial in enumerate(self._trials.all)
+            if trial.finished
+        ]
+        if outcomes:
+            results = Results(outcomes, {metric: self._mode}, budget_unit=unit)
+            recorder.write(results, space)
+
+    def _expected(self, space: Space, rows: Array) -> Array | None:
+        from ray_warmstart.algorithms.warm_start import expected_regrets
+
+        self._optimizer = self._optimizer or self._make_optimizer(space)
+        return expected_regrets(self._optimizer, self._record().history, rows)
 
     def _make_optimizer(self, space: Space) -> Optimizer:
         from ray_warmstart.algorithms.lamcts import LAMCTSOptimizer
@@ -127,11 +156,5 @@ def _revealed(config: Config, result: Config) -> dict[str, Any]:
     return {key: label(flat[f"config/{key}"]) for key in hidden if f"config/{key}" in flat}
 
 
-def _outcome(trial: Trial, fallback: str, space: Space, metric: str) -> Outcome:
-    visible = {k: v for k, v in flatten(space.config(trial.row)).items() if not has_placeholders(v)}
-    return Outcome(
-        trial.name or fallback,
-        visible | trial.revealed,
-        {metric: trial.value, STEPS: trial.steps},
-        "stopped" if trial.stopped else "finished",
-    )
+def _visible(config: Config) -> dict[str, Any]:
+    return {key: value for key, value in flatten(config).items() if not has_placeholders(value)}

@@ -18,6 +18,8 @@ Rule = Callable[[Array], Mask]
 
 INACTIVE = -1.0
 """The feature of an inactive number, as in SMAC."""
+MIDDLE = 0.5
+"""Where a kernel takes an inactive number to lie. Its parent tells the branches apart."""
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,19 @@ from functools import partial
 
 import pytest
 
-from ray_warmstart import LAMCTSSearch, SMACSearch, Task, WarmStartSearch
+from ray_warmstart import (
+    HyperUCBScheduler,
+    HyperUCBSearch,
+    LAMCTSSearch,
+    SMACSearch,
+    Task,
+    WarmStartSearch,
+)
 
 SEARCHERS = {
     "smac": SMACSearch,
     "lamcts": partial(LAMCTSSearch, leaf_size=6),  # so that short tests reach the tree
+    "hyperucb": partial(HyperUCBSearch, HyperUCBScheduler()),
     "warm_start": partial(WarmStartSearch, task=Task(model="lightgbm")),
 }
 

@@ -14,7 +14,7 @@ from ray_warmstart.encoders.catalogue import embedding
 from ray_warmstart.experience.builder.ledger import Ledger
 from ray_warmstart.experience.transfer.knowledge import Knowledge
 from ray_warmstart.experience.transfer.relevance import builtin_weights
-from ray_warmstart.records import History, Observation
+from ray_warmstart.records import History
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.mapping import Projection
 
@@ -33,8 +33,10 @@ def tune(ledger: Ledger, space: Space, fits: int, knowledge: Knowledge) -> None:
     weights = builtin_weights(ledger.task(), evidence, embedding("probes"))
     prior = Prior(evidence.predict, weights, evidence.winners)
     for fit in range(ledger.count("tune"), fits):
-        results = [Observation(space.row(c), s[ledger.metric]) for c, s in ledger.results("tune")]
-        history = History.of(results, [], len(space))
+        results = ledger.results("tune")
+        rows = np.array([space.row(config) for config, _ in results]).reshape(-1, len(space))
+        losses = np.array([scores[ledger.metric] for _, scores in results], dtype=float)
+        history = History(rows, losses, rows[:0])
         candidates = Candidates(space, history, _rng(ledger, fit))
         row = candidates.best(Posterior(prior, history).improvement, prior.winners)
         if row is not None:

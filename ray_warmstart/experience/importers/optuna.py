@@ -6,6 +6,7 @@ from typing import Any
 
 from ray_warmstart.experience.results import UNNAMED, Outcome, Results, State
 
+STEP = "last_step"
 STATES: dict[str, State] = {
     "COMPLETE": "finished",
     "FAIL": "failed",
@@ -23,6 +24,6 @@ def from_study(study: Any) -> Results:
     outcomes = []
     for trial in study.get_trials(deepcopy=False):
         values = trial.values or [trial.intermediate_values.get(trial.last_step)] * len(names)
-        metrics = trial.user_attrs | dict(zip(names, values, strict=True))
+        metrics = {STEP: trial.last_step} | trial.user_attrs | dict(zip(names, values, strict=True))
         outcomes.append(Outcome(str(trial.number), trial.params, metrics, STATES[trial.state.name]))
-    return Results(outcomes, dict(zip(names, modes, strict=True)))
+    return Results(outcomes, dict(zip(names, modes, strict=True)), budget_unit=STEP)

@@ -98,7 +98,7 @@ class Advice:
         optimizer, rows = self.optimizer(seed, SMACOptimizer(seed), learns=False), list[Array]()
         with threadpool_limits(1):
             while len(rows) < count:
-                history = History.of([], rows, len(self.space))
+                history = History.waiting(rows, len(self.space))
                 rng = np.random.default_rng([seed, len(rows)])
                 if (row := optimizer.propose(Candidates(self.space, history, rng))) is None:
                     break

@@ -1,0 +1,52 @@
+"""The time of a scheduling decision, with 10,000 trials behind it."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+import numpy as np
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+
+from benchmarks.replay.peers import RandomSearch, SameBrackets
+from benchmarks.replay.tuner import Config, Replay, Training
+from ray_warmstart import HyperUCBScheduler
+from ray_warmstart.algorithms.rules import METHODS
+
+BEHIND, TIMED, STEPS = 10_000, 500, 81
+SPACE = {name: tune.uniform(0, 1) for name in "abcdefgh"}
+
+
+def measure() -> list[dict[str, object]]:
+    schedulers = {"ASHA": ASHAScheduler(max_t=STEPS, reduction_factor=3)}
+    schedulers |= {f"HyperUCB, {m}": HyperUCBScheduler(max_t=STEPS, method=m) for m in METHODS}
+    return [{"Scheduler": name} | _row(scheduler) for name, scheduler in schedulers.items()]
+
+
+def _row(scheduler: Any) -> dict[str, str]:
+    """A decision is the handling of a result at a rung, and the next choice of a trial to run."""
+    waits = isinstance(scheduler, HyperUCBScheduler) and scheduler.rules.waits
+    first = SameBrackets(STEPS) if waits else scheduler  # it gets there sooner
+    replay = Replay(_train, first, RandomSearch(SPACE, 0), 4, BEHIND, queue=1).run()
+    if waits:
+        replay.restore(scheduler, replay.trials)
+    seconds, decide = [], scheduler.on_trial_result
+
+    def timed(controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        start = time.process_time()
+        decision = decide(controller, trial, result)
+        scheduler.choose_trial_to_run(controller)
+        if result["training_iteration"] in (1, 3, 9, 27):
+            seconds.append(time.process_time() - start)
+        return decision
+
+    scheduler.on_trial_result, replay.search_alg.left = timed, TIMED
+    replay.run()
+    median, slowest = 1000 * np.quantile(seconds, [0.5, 1])
+    return {"Median ms": f"{median:.2f}", "Slowest ms": f"{slowest:.0f}"}
+
+
+def _train(config: Config) -> Training:
+    level = sum(config.values())
+    return [(1, {"loss": level + 1 / t, "should_checkpoint": True}) for t in range(1, STEPS + 1)]

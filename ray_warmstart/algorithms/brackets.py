@@ -1,0 +1,63 @@
+"""HyperBand's arithmetic, in exact fractions: in floating point, log base 3 of 243 is below 5."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """The trials at some `positions` in the order of starting, and the times they are judged at."""
+
+    positions: range
+    milestones: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """Budgets that fall from `most` by a factor of `eta`, as far as they can above `least`."""
+
+    least: float
+    most: float
+    eta: float
+
+    @cached_property
+    def milestones(self) -> tuple[float, ...]:
+        """In rising order. Between whole numbers they are rounded to the nearest."""
+        budgets = [_exact(self.most)]
+        while (lower := budgets[0] / self._eta) >= _exact(self.least):
+            budgets.insert(0, lower)
+        if self.least % 1 or self.most % 1:
+            return tuple(map(float, budgets))
+        return tuple(math.floor(budget + Fraction(1, 2)) for budget in budgets)
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        """Of the brackets of one round, the widest first."""
+        rungs = len(self.milestones)
+        return tuple(math.ceil(rungs * self._eta**s / (s + 1)) for s in reversed(range(rungs)))
+
+    def bracket(self, position: int) -> Bracket:
+        """That of the trial that starts after `position` others. Rounds repeat without end."""
+        start, skipped = position - position % sum(self.sizes), 0
+        while start + self.sizes[skipped] <= position:
+            start, skipped = start + self.sizes[skipped], skipped + 1
+        return Bracket(range(start, start + self.sizes[skipped]), self.milestones[skipped:])
+
+    def survivors(self, count: int, halvings: int = 1) -> int:
+        """How many of `count` trials go on. One always does, however few they are."""
+        for _ in range(halvings):
+            count = count * self._eta.denominator // self._eta.numerator
+        return max(1, count)
+
+    @cached_property
+    def _eta(self) -> Fraction:
+        return _exact(self.eta)
+
+
+def _exact(number: float) -> Fraction:
+    """The number as it was written: 0.1 is a tenth."""
+    return Fraction(str(number))

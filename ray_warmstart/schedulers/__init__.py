@@ -1,0 +1,1 @@
+"""Tune schedulers: thin adapters over `algorithms`."""

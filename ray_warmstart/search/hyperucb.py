@@ -1,0 +1,86 @@
+"""The searcher that chooses what HyperUCBScheduler trains."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ray_warmstart.algorithms.optimizer import Optimizer
+from ray_warmstart.records import History
+from ray_warmstart.search.adapter import Config, OptimizerSearch
+from ray_warmstart.search.schedule import Schedule
+from ray_warmstart.space.core import Space
+from ray_warmstart.space.user import UserSpace
+
+
+class HyperUCBSearch(OptimizerSearch):
+    """Starts the configurations that the scheduler's bandit scores highest.
+
+    It takes the arguments of `SMACSearch` up to `continue_from`, after this one:
+
+    Args:
+        scheduler: The `HyperUCBScheduler` that the Tuner is given. It supplies the method and
+            the bandit's settings, and the metric and mode if it has them.
+    """
+
+    def __init__(
+        self,
+        scheduler: Schedule,
+        space: UserSpace | None = None,
+        metric: str | None = None,
+        mode: str | None = None,
+        points_to_evaluate: Sequence[Config] | None = None,
+        *,
+        seed: int | None = None,
+        continue_from: Any = None,
+    ) -> None:
+        if not isinstance(scheduler, Schedule):
+            raise TypeError(f"The first argument must be a HyperUCBScheduler, not {scheduler!r}.")
+        if metric is None or metric == scheduler.objective[0]:
+            metric, theirs = scheduler.objective
+            if mode and theirs not in (None, mode):
+                raise ValueError(f"The searcher has mode={mode!r}, but its scheduler {theirs!r}.")
+            mode = mode or theirs
+        super().__init__(
+            space, metric, mode, points_to_evaluate, seed=seed, continue_from=continue_from
+        )
+        self._rules, self._trials.unit = scheduler.rules, scheduler.time_attr
+
+    def follow(self, schedule: Schedule) -> None:
+        super().follow(schedule)
+        if schedule.rules != self._rules:
+            self._rules, self._optimizer = schedule.rules, None
+
+    def set_max_concurrency(self, max_concurrent: int) -> bool:
+        """Tune's limit would count paused trials, and no bracket larger than it could fill."""
+        self.concurrency = max_concurrent if self._rules.waits else None
+        return self._rules.waits
+
+    def suggest(self, trial_id: str) -> Any:
+        """None means that trials must end or pause first."""
+        return None if self._rules.waits and self._must_wait() else super().suggest(trial_id)
+
+    def _must_wait(self) -> bool:
+        if self._schedule is not None:
+            opens_bracket, (unfinished, busy) = (
+                self._schedule.opens_bracket(),
+                self._schedule.load(),
+            )
+        else:
+            own = [trial for trial in self._trials.all if trial.name is not None]
+            opens_bracket = self._rules.ladder.bracket(len(own)).positions.start == len(own)
+            unfinished = busy = sum(not trial.finished for trial in own)
+        if self._rules.is_published and opens_bracket and unfinished:
+            return True
+        return self.concurrency is not None and busy >= self.concurrency
+
+    def _history(self, mode: str, width: int) -> History:
+        if self._rules.is_published:
+            return self._trials.as_reported(mode, width)
+        return super()._history(mode, width)
+
+    def _make_optimizer(self, space: Space) -> Optimizer:
+        from ray_warmstart.algorithms.hyperucb import BanditOptimizer, Preselection
+
+        kind = Preselection if self._rules.is_published else BanditOptimizer
+        return kind(self._seed, self._rules)

@@ -1,0 +1,39 @@
+"""Experiments on the benchmarks' simulated Tune."""
+
+from collections import Counter
+
+from ray import tune
+
+from benchmarks.replay.peers import RandomSearch
+from benchmarks.replay.tuner import Replay
+from ray_warmstart import HyperUCBSearch
+
+METHODS = ["asynchronous", "synchronous", "published"]
+SPACE = {"x": tune.uniform(0, 1), "y": tune.uniform(0, 1)}
+
+
+def loss(config, step):
+    return (config["x"] - 0.7) ** 2 + config["y"] / 4 + 1 / step
+
+
+def training(steps, checkpoints=True, objective=loss):
+    def train(config):
+        reports = [{"loss": objective(config, step)} for step in range(1, steps + 1)]
+        return [(0.5 + config["y"], r | {"should_checkpoint": checkpoints}) for r in reports]
+
+    return train
+
+
+def replay(scheduler, samples, limit=None, *, train=None, searcher="random", workers=4):
+    """With Tune's default search, HyperUCBSearch as "own", or the searcher given."""
+    queue = 200 if searcher == "random" else 1
+    if searcher == "random":
+        searcher = RandomSearch(SPACE, 0)
+    elif searcher == "own":
+        searcher = HyperUCBSearch(scheduler, SPACE, "loss", "min", seed=0)
+    train = train or training(int(scheduler.rules.ladder.most))
+    return Replay(train, scheduler, searcher, workers, samples, limit, queue)
+
+
+def lengths(trials):
+    return Counter(trial.steps for trial in trials)
