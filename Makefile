@@ -20,7 +20,7 @@ demo: install
 	HOME=$$home RAY_USAGE_STATS_ENABLED=0 $(BIN)/python examples/quickstart.py
 
 test: install
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --durations 10
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import corpus, families, overhead, own_runs, pages, report, scale, searches
+from benchmarks.clusters import faults, throughput
 from benchmarks.cold import methods as cold_methods
 from benchmarks.cold import report as cold_report
 from benchmarks.cold import searches as cold
@@ -62,6 +63,8 @@ def run(args: argparse.Namespace) -> None:
         elif suite in ("replay", "mnist"):
             module = replay if suite == "replay" else mnist
             module.run(args.data, work / suite, args.methods, args.jobs)
+        elif suite in ("faults", "throughput"):
+            (faults if suite == "faults" else throughput).run(work / suite)
         elif suite == "own-runs":
             methods = args.methods or list(own_runs.METHODS)
             own_runs.run(args.data, work / suite, methods, args.seeds, args.jobs)
@@ -86,6 +89,8 @@ def write(args: argparse.Namespace) -> None:
         replay_report.write(args.data, work / part, args.page)
     elif part == "mnist":
         mnist.write(work / part, args.page)
+    elif part in ("faults", "throughput"):
+        _tabulate(args.page, part, (faults if part == "faults" else throughput).rows(work / part))
     elif part in ("suggest", "agreement"):
         _tabulate(args.page, part, (speed if part == "suggest" else agreement).measure(args.data))
     elif part == "families":
@@ -119,14 +124,13 @@ def main(arguments: list[str] | None = None) -> None:
     sub["build"].add_argument("--models", nargs="+", choices=BUDGETS, default=list(BUDGETS))
     sub["encoders"].add_argument("which", choices=["default", "published"])
     sub["encoders"].add_argument("--shrink", type=int, default=8)
-    suites = [*searches.SUITES, *cold.SUITES, "paper", "own-runs", "replay", "mnist"]
+    reported = [*cold.SUITES, "paper", "own-runs", "replay", "mnist", "faults", "throughput"]
     methods = METHODS | own_runs.METHODS | cold_methods.METHODS | replay.LABELS
-    sub["run"].add_argument("suites", nargs="+", choices=suites)
+    sub["run"].add_argument("suites", nargs="+", choices=[*searches.SUITES, *reported])
     sub["run"].add_argument("--methods", nargs="+", choices=methods)
     sub["run"].add_argument("--seeds", type=int, default=1)
     sub["run"].add_argument("--trials", type=int, default=50, help="at most, on a suite of tables")
-    tables = ["families", "paper", "own-runs", "held-out", "large", "own-space"]
-    parts = [*tables, *cold.SUITES, "suggest", "replay", "mnist", "agreement"]
+    parts = [*reported, "families", "held-out", "large", "own-space", "suggest", "agreement"]
     sub["report"].add_argument("part", choices=parts)
     sub["time"].add_argument("part", choices=["overhead", "scale", "decisions"])
     args = parser.parse_args(arguments)

@@ -18,8 +18,9 @@ SPACE = "xgboost"
 
 # From a process that has imported Tune, as every user's has, to the first configuration.
 PROGRAM = """
-import resource, sys, time, ray.tune
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+import sys, time, ray.tune
+# Not `getrusage`, whose peak is inherited from the parent.
+peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1024
 start, before = time.perf_counter(), peak()
 from ray_warmstart import Experience, Task, WarmStartSearch, search_space
 folder, model, space = sys.argv[1:]

@@ -1,5 +1,6 @@
 """Ray Tune searchers and a scheduler that start from experience."""
 
+from ray_warmstart.callbacks.dashboard import DashboardCallback
 from ray_warmstart.encoders.encoder import Encoder
 from ray_warmstart.experience.encoding import train_encoder
 from ray_warmstart.experience.families import search_space
@@ -12,6 +13,7 @@ from ray_warmstart.search.smac import SMACSearch
 from ray_warmstart.search.warm_start import WarmStartSearch
 
 __all__ = [
+    "DashboardCallback",
     "Encoder",
     "Experience",
     "HyperUCBScheduler",

@@ -74,6 +74,7 @@ class Run:
         trial_ids: What Tune or Optuna called each trial.
         stopped: The positions of the trials that were cut short.
         budgets: How much training each score took, in `budget_unit`, or None if that is unknown.
+        seconds: How long each trial trained, or None if that is unknown.
         created: When the run began or was imported, in ISO 8601 and UTC.
     """
 
@@ -90,6 +91,7 @@ class Run:
     stopped: tuple[int, ...] = ()
     budgets: tuple[float | None, ...] = ()
     budget_unit: str | None = None
+    seconds: tuple[float | None, ...] = ()
     created: str | None = None
 
     def __len__(self) -> int:

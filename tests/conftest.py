@@ -1,6 +1,9 @@
+from functools import partialmethod
+
 import pytest
 import ray
 from hypothesis import HealthCheck, settings
+from ray.tune.execution.tune_controller import TuneController
 
 settings.register_profile(
     "quick",
@@ -20,6 +23,7 @@ def private_home(tmp_path_factory):
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(home))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         yield
 
@@ -29,3 +33,11 @@ def cluster(private_home):
     ray.init(address="local", num_cpus=2, include_dashboard=False)
     yield
     ray.shutdown()
+
+
+@pytest.fixture
+def snapshots(monkeypatch):
+    """Tune saves at every step, and waits for the copy, which could otherwise be torn."""
+    monkeypatch.setenv("TUNE_GLOBAL_CHECKPOINT_S", "0")
+    waiting = partialmethod(TuneController.checkpoint, wait=True)
+    monkeypatch.setattr(TuneController, "checkpoint", waiting)

@@ -205,3 +205,29 @@ def test_a_mostly_forbidden_space_is_used_up_exactly():
         (2, 1),
         (2, 2),
     ]
+
+
+def nested(depth):
+    return tune.uniform(0, 1) if depth == 0 else {"in": nested(depth - 1)}
+
+
+@pytest.mark.parametrize(
+    ("space", "most", "message"),
+    [
+        (lambda n: {str(i): tune.uniform(0, 1) for i in range(n)}, 2000, "2,000 parameters"),
+        (lambda n: {"x": tune.choice(range(n))}, 10_000, "'x' has 10,001 choices"),
+        (lambda n: cs.ConfigurationSpace({"x": [*map(str, range(n))]}), 10_000, "'x' has 10,001"),
+        (nested, 32, "32 levels deep, under 'in/in/in'"),
+    ],
+)
+def test_a_space_past_a_limit_is_refused(space, most, message):
+    assert SMACSearch(space(most), "loss", "min").suggest("first")
+    with pytest.raises(ValueError, match=message):
+        SMACSearch(space(most + 1))
+
+
+def test_a_space_that_contains_itself_is_refused():
+    space = {"x": tune.uniform(0, 1)}
+    space["again"] = tune.choice([space])
+    with pytest.raises(ValueError, match="contain itself"):
+        SMACSearch(space)

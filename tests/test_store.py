@@ -2,18 +2,21 @@ import gzip
 import json
 import math
 import pickle
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import fs
 from ray import tune
 from sklearn.svm import SVC
 
 from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch
+from ray_warmstart.records import Run
 from tests.driving import as_tune_passes, distinct, drive
 from tests.histories import add, history, net_loss, net_space
 
@@ -106,6 +109,7 @@ def edited(**changes):
         (edited(modes={"loss": "low"}), "damaged"),
         (edited(descriptions={"probes": {"log_rows": "many"}}), "damaged"),
         (edited(format=2), "upgrade"),
+        (lambda data: gzip.compress(b" " * 10**6) * 10**4, "256 MB"),
     ],
 )
 def test_an_unreadable_file_is_named_kept_and_skipped(tmp_path, spoil, reason):
@@ -119,6 +123,24 @@ def test_an_unreadable_file_is_named_kept_and_skipped(tmp_path, spoil, reason):
     with pytest.warns(UserWarning, match=reason), pytest.raises(ValueError, match=file.name):
         add(experience, history(), "a")
     assert file.read_bytes() == spoiled
+
+
+anything = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner),
+    max_leaves=5,
+)
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(["format", *(field.name for field in fields(Run))]), anything)
+@pytest.mark.filterwarnings("ignore:Skipping")
+def test_a_file_with_any_field_spoilt_is_listed_or_skipped(tmp_path_factory, field, value):
+    folder = tmp_path_factory.mktemp("store")
+    add(Experience(folder), history()[:3])
+    [file] = files(folder)
+    (folder / file.name).write_bytes(edited(**{"id": "other", field: value})(file.read_bytes()))
+    assert Experience(folder).to_dataframe()["trials"].tolist() in ([3], [3, 3])
 
 
 def test_each_trial_is_stored_as_it_finishes(tmp_path):
@@ -141,7 +163,7 @@ def test_a_search_restored_from_an_old_checkpoint_loses_no_trial(tmp_path):
     restored.restore(tmp_path / "checkpoint")
     assert drive(restored, net_loss, 1, first=9) == expected[:1]  # its own run is no experience
     [run] = Experience(tmp_path / "runs").runs()
-    assert run.trial_ids == ("0", "1", "2", "3", "9")
+    assert run.trial_ids == ("0", "1", "3", "9")  # the last is trial 2 again
 
 
 def test_copies_of_one_searcher_write_at_once_without_loss(tmp_path):
@@ -155,6 +177,7 @@ def test_copies_of_one_searcher_write_at_once_without_loss(tmp_path):
 def test_a_store_that_fails_for_a_while_costs_no_trial(tmp_path):
     searcher = recording(Experience(tmp_path / "runs"))
     searcher.suggest("a")
+    shutil.rmtree(tmp_path / "runs")
     (tmp_path / "runs").write_text("in the way")
     with pytest.warns(UserWarning, match="cannot be recorded"):
         searcher.on_trial_complete("a", {"loss": 1})
@@ -227,9 +250,8 @@ def test_trial_ids_that_are_used_again_overwrite_nothing(tmp_path):
     assert Experience(tmp_path).to_dataframe()["trials"].tolist() == [4]
 
 
-@pytest.mark.usefixtures("cluster")
-def test_a_restored_tuner_continues_its_own_record(tmp_path, monkeypatch):
-    monkeypatch.setenv("TUNE_GLOBAL_CHECKPOINT_S", "0")
+@pytest.mark.usefixtures("cluster", "snapshots")
+def test_a_restored_tuner_continues_its_own_record(tmp_path):
     experience, crashed = Experience(tmp_path / "runs"), tmp_path / "crashed"
 
     def train(config):

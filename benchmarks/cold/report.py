@@ -32,8 +32,7 @@ def write(data: Path, work: Path, suite: str, page: Path) -> None:
     curves, seconds = read(data, work, suite)
     final = curves.iloc[:, -1].unstack("method")
     groups = {name: final.loc[name] for name in SUITES[suite].problems}
-    if len(groups) > 1:
-        groups[ALL] = final
+    groups[ALL] = final
     means = [
         {"Method": METHODS[method][0]}
         | {name: f"{group[method].mean():.3f}" for name, group in groups.items()}
@@ -47,13 +46,14 @@ def write(data: Path, work: Path, suite: str, page: Path) -> None:
         if ours in final and peer in final
     ]
     parts = [markdown(means), markdown(changes)]
-    if SUITES[suite].pending == 1 and len(groups) > 1:
+    if SUITES[suite].pending == 1:
         parts.insert(0, picture(_plot(curves, suite), page, suite, "Mean regret against trials"))
     replace_block(page, suite, "\n\n".join(parts))
 
 
 def change(ours: pd.Series, peer: pd.Series) -> str:
     """In the mean, with the two-sided p of Wilcoxon's test on the pairs."""
+    ours = ours[(peer := peer.dropna()).index]
     p = 1 if ours.equals(peer) else wilcoxon(ours - peer, zero_method="pratt").pvalue
     return f"{ours.mean() / peer.mean() - 1:+.0%} ({p:.1g})"
 
@@ -64,7 +64,7 @@ def read(data: Path, work: Path, suite: str) -> tuple[pd.DataFrame, pd.Series]:
     for name in plan.problems:
         for seed in range(plan.seeds):
             best, ordinary = _scale(data, work, name, seed)
-            for method in plan.methods:
+            for method in (m for m in plan.methods if seed in plan.seeds_of(m)):
                 search = _search(work / suite / name / method / f"{seed}.json")
                 leaders = np.minimum.accumulate(search["losses"])
                 curves[name, seed, method] = (leaders - best) / (ordinary - best)

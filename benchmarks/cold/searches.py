@@ -29,6 +29,11 @@ class Suite:
     trials: int
     seeds: int
     pending: int = 1
+    slow: str | None = None
+
+    def seeds_of(self, method: str) -> range:
+        """The `slow` method has only the first half."""
+        return range(self.seeds // (2 if method == self.slow else 1))
 
 
 _PEERS = ("random", "tpe", "stock")
@@ -37,9 +42,8 @@ _ABLATIONS = ("confined", "forest", "forest-tree")
 _FUNCTIONS = ("ackley-20", "levy-50", "rosenbrock-100")
 SUITES = {
     "cold": Suite([*SCENARIOS], [*_PEERS, "gp", *_OURS, *_ABLATIONS], 100, 10),
-    "cold-parallel": Suite([*SCENARIOS], [*_PEERS, "gp", *_OURS], 64, 10, pending=8),
-    "cold-wide": Suite(_FUNCTIONS, [*_PEERS, *_OURS, *_ABLATIONS], 120, 10),
-    "cold-long": Suite(_FUNCTIONS[:1], ["random", "tpe", *_OURS], 1000, 10),
+    "cold-parallel": Suite([*SCENARIOS], [*_PEERS, "gp", *_OURS], 64, 10, pending=8, slow="gp"),
+    "cold-wide": Suite(_FUNCTIONS, [*_PEERS, *_OURS, *_ABLATIONS], 120, 10, slow="stock"),
 }
 
 
@@ -50,6 +54,7 @@ def run(data: Path, work: Path, suite: str, methods: Sequence[str] | None, jobs:
         for seed in range(plan.seeds)
         for name in plan.problems
         for method in methods or plan.methods
+        if seed in plan.seeds_of(method)
     )
 
 

@@ -29,7 +29,8 @@ def warm(task: Problem, work: Path, store: Path, workers: int, seed: int) -> dic
     for other in np.random.default_rng(seed).choice(others, EARLIER_RUNS, replace=False).tolist():
         frame = _earlier(Problem(source, other), work / source.name / f"{other}.json")
         experience.add(frame, task=Task(source.name, other), metric="loss", mode="min")
-    kind = partial(WarmStartSearch, task=Task(source.name, task.instance), experience=experience)
+    unwritten = Experience(store, read_only=True)
+    kind = partial(WarmStartSearch, task=Task(source.name, task.instance), experience=unwritten)
     return paired(kind, source.space, task.steps, workers, seed)
 
 

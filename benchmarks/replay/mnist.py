@@ -23,10 +23,8 @@ from ray_warmstart import HyperUCBScheduler, HyperUCBSearch
 from ray_warmstart.experience.builder.journal import Journal
 
 BUDGETS = (9, 15, 18, 21, 24, 27)
-DEFAULT_AT = 27
-"""The default method shares no networks with the others, so it is run at one budget."""
 SEEDS = 5
-METHODS = {"hyperband": "HyperBand", "published": "HyperUCB, published", "hyperucb": "HyperUCB"}
+METHODS = {"hyperband": "HyperBand", "published": "HyperUCB, published"}
 
 
 class LiveTraining:
@@ -67,21 +65,19 @@ def _run_seed(data: Path, work: Path, methods: Iterable[str], seed: int) -> None
 
     for method, budget in product(methods, BUDGETS):
         journal = Journal(work / method / str(budget) / f"{seed}.json")
-        if not journal.entries and (method != "hyperucb" or budget == DEFAULT_AT):
+        if not journal.entries:
             with threadpool_limits(1):
                 journal.append(search(train, method, budget, seed))
 
 
 def search(train: Callable[[Config], Any], method: str, budget: int, seed: int) -> float:
-    """The lowest error in a round of brackets, or for the default method in as many steps."""
+    """The lowest error in a round of brackets."""
     scheduler = {
         "hyperband": SameBrackets(budget),
         "published": HyperUCBScheduler(max_t=budget, method="published"),
-        "hyperucb": HyperUCBScheduler(max_t=budget),
     }[method]
     searcher = HyperUCBSearch(scheduler, SPACE, "loss", "min", seed=seed)
-    steps = round_steps(budget)
-    samples = sum(scheduler.rules.ladder.sizes) if scheduler.rules.waits else steps
+    steps, samples = round_steps(budget), sum(scheduler.rules.ladder.sizes)
     reports = Replay(train, scheduler, searcher, 1, samples, limit=1).run(steps).reports
     return min(error for _, error in reports)
 
@@ -99,11 +95,10 @@ def write(work: Path, page: Path) -> None:
     for budget in BUDGETS:
         baseline = _errors(work / "hyperband" / str(budget))
         row = {"R": budget, "Steps": round_steps(budget), "HyperBand": f"{baseline.mean():.2f}"}
-        for method in ("published", "hyperucb")[: 1 + (budget == DEFAULT_AT)]:
-            errors = _errors(work / method / str(budget))
-            gap = (errors - baseline).mean()
-            low, high = ttest_1samp(errors - baseline, 0).confidence_interval()
-            row[METHODS[method]] = f"{errors.mean():.2f}: {gap:+.2f} ({low:+.2f} to {high:+.2f})"
+        errors = _errors(work / "published" / str(budget))
+        low, high = ttest_1samp(gaps := errors - baseline, 0).confidence_interval()
+        row[METHODS["published"]] = f"{errors.mean():.2f}"
+        row["Difference"] = f"{gaps.mean():+.2f} ({low:+.2f} to {high:+.2f})"
         rows.append(row)
     replace_block(page, "mnist", markdown(rows))
 

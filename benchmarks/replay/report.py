@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from scipy.stats import wilcoxon
 
 from benchmarks.pages import markdown, picture, replace_block
@@ -91,6 +92,8 @@ def _plot(means: pd.DataFrame) -> Figure:
         title = f"{name}, {workers} worker{'s' * (workers > 1)}"
         axes.set(title=title, xscale="log", yscale="log", xlim=(0.02, 1))
         axes.set_xticks([0.02, 0.05, 0.1, 0.2, 0.5, 1], ["0.02", "0.05", "0.1", "0.2", "0.5", "1"])
+        axes.yaxis.set_minor_formatter("")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.grid(alpha=0.3)
     for axes in grid[-1]:

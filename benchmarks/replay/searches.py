@@ -33,6 +33,8 @@ def share(method: str, name: str, workers: int) -> float:
         return 0 if name == "nb301" else 1 / 3  # it has no other instances
     if method in ("synchronous", "with-smac") and workers != 4:
         return 0
+    if method == "pruner" and workers == 32:
+        return 0  # its thousands of trials take Optuna minutes for each seed
     return 1 if method in ("asha", "hyperband") else 1 / 2
 
 

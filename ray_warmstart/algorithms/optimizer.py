@@ -30,18 +30,27 @@ class Optimizer(Protocol):
 
 
 class Opening:
-    """Tries the given rows first, and then leaves the search to another optimiser."""
+    """Tries past winners first, and then leaves the search to another optimiser."""
 
     def __init__(self, rows: Array, then: Optimizer) -> None:
         self._rows, self.then = rows, then
 
     def propose(self, candidates: Candidates) -> Array | None:
         untried = candidates.admit(self._rows)
+        candidates.is_advised = bool(len(untried))
         return untried[0] if len(untried) else self.then.propose(candidates)
 
 
 class Candidates:
-    """The rows on offer for one proposal: legal, untried, and in line with any fixed codes."""
+    """The rows on offer for one proposal: legal, untried, and in line with any fixed codes.
+
+    Attributes:
+        is_advised: Set by an optimiser that leaves this proposal to experience.
+        discount: What the gain expected of a row is multiplied by, for the time it would take.
+    """
+
+    is_advised = False
+    discount: Acquisition | None = None
 
     def __init__(
         self, space: Space, history: History, rng: np.random.Generator, fixed: Array | None = None
@@ -54,6 +63,10 @@ class Candidates:
     def is_free(self) -> bool:
         """Whether no code is fixed."""
         return bool(np.isnan(self._fixed).all())
+
+    def discounted(self, gain: Acquisition) -> Acquisition:
+        discount = self.discount
+        return gain if discount is None else lambda rows: gain(rows) * discount(rows)
 
     def admit(self, rows: Array) -> Array:
         """Complete partial rows, and keep those that are on offer."""

@@ -62,11 +62,13 @@ class Prior:
             log regret (a column each).
         weights: How similar each past task is; they sum to 1.
         winners: Rows that did well on past tasks, with NaN where those had no such parameter.
+        costs: For rows, the logarithm of their training time, if that is known and matters.
     """
 
     predict: Callable[[Array], tuple[Array, Array]]
     weights: Array
     winners: Array
+    costs: Callable[[Array], Array] | None = None
 
 
 def greedy(regrets: Array, size: int) -> list[int]:

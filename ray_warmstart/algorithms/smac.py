@@ -43,7 +43,7 @@ class SMACOptimizer:
         forecast, acquisition = self._surrogate.forecast(candidates), EI()
         acquisition.update(_Model(forecast), eta=forecast.best)
         # Calling `acquisition` itself would need a `Configuration` object for every candidate.
-        return lambda rows: np.asarray(acquisition._compute(rows))
+        return candidates.discounted(lambda rows: np.asarray(acquisition._compute(rows)))
 
     def best(
         self, candidates: Candidates, gain: Acquisition, starts: Array, steps: tuple[float, ...]

@@ -13,6 +13,8 @@ from ray_warmstart.space.parameters import Array
 
 PORTFOLIO_TRIALS = 15
 GUIDED_TRIALS = 200
+THRIFTY_TRIALS = 30
+"""After this many trials, the weight on their cost fades."""
 FAILURES_TOLERATED = 5
 CHECK = 5
 """After this many trials, one ignores unproven experience. Only such a contrast can tell whether
@@ -29,14 +31,17 @@ class WarmStartOptimizer:
     optimiser's alone, so misleading experience can delay the search but cannot confine it.
     """
 
-    def __init__(self, prior: Prior, cold: SMACOptimizer, proven: bool) -> None:
+    def __init__(self, prior: Prior, cold: SMACOptimizer, proven: bool, thrift: float) -> None:
         """Experience that is not `proven` has a say only while the results support it."""
-        self._prior, self._cold, self._proven = prior, cold, proven
+        self._prior, self._cold, self._proven, self._thrift = prior, cold, proven, thrift
 
     def propose(self, candidates: Candidates) -> Array | None:
         history = candidates.history
         finished = len(history.rows)
         say = PORTFOLIO_TRIALS / max(finished, 1)
+        if (costs := self._prior.costs) is not None:
+            power = self._thrift * THRIFTY_TRIALS / max(finished, THRIFTY_TRIALS)
+            candidates.discount = lambda rows: np.exp(-power * costs(rows))
         if (
             finished >= GUIDED_TRIALS
             or (finished >= FAILURES_TOLERATED and not history.successes)
@@ -46,7 +51,8 @@ class WarmStartOptimizer:
             return self._cold.propose(candidates)
         portfolio = Posterior(self._prior, history).improvement
         if finished < PORTFOLIO_TRIALS:
-            return candidates.best(portfolio, self._prior.winners)
+            candidates.is_advised = True
+            return candidates.best(candidates.discounted(portfolio), self._prior.winners)
         cold = self._cold.improvement(candidates)
         return self._cold.best(
             candidates,

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import heapq
+import warnings
 import zlib
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from scipy import sparse
 
 from ray_warmstart.encoders import containers
 from ray_warmstart.space.parameters import Array
+from ray_warmstart.space.spelling import NUMBER_ADVICE, loosely, reads_as_number
 
 Kind = Literal["classification", "regression"]
 
@@ -65,7 +67,7 @@ def draw_sample(X: Any, y: Any, kind: Kind | None = None) -> Sample:
     if not len(target):
         raise ValueError("The dataset has no rows.")
     if not X.shape[1]:
-        raise ValueError("X has no columns.")
+        raise ValueError("X has no columns. If it is from a CSV file, check the separator.")
     values, class_sizes = _read_target(target, kind)
     labelled = np.flatnonzero(np.isfinite(values))
     rows = labelled[_choose_rows(values[labelled], class_sizes)]
@@ -84,6 +86,8 @@ def _read_target(target: pd.Series, kind: Kind | None) -> tuple[Array, NDArray[n
         raise ValueError(f"kind must be 'classification' or 'regression', not {kind!r}.")
     codes, labels = _factorize(target, blanks=("",))  # "none" may well be a class
     numbers = as_numbers(labels)
+    if numbers is None:
+        _check_spelling(labels, "y")
     if numbers is not None:
         codes = np.where(np.isfinite(np.append(numbers, np.nan))[codes], codes, -1)
     sizes = np.bincount(codes[codes >= 0], minlength=len(labels))
@@ -135,6 +139,8 @@ def _read_column(series: pd.Series) -> Column | None:
     present = np.count_nonzero(codes >= 0)
     if len(distinct) + (present < len(codes)) < 2:
         return None
+    if numbers is None:
+        _check_spelling(distinct, "A column of X")
     if numbers is not None and len(distinct) > 2:
         numbers = np.append(numbers, np.nan)[codes]
         return Column(pd.Series(numbers).rank(pct=True).to_numpy(), numbers, categorical=False)
@@ -143,6 +149,26 @@ def _read_column(series: pd.Series) -> Column | None:
     # Two values are one split to any model, whether they are booleans, numbers or words.
     values = np.where(codes < 0, np.nan, codes)
     return Column(values, values, categorical=len(distinct) > 2)
+
+
+def _check_spelling(distinct: pd.Series, subject: str) -> None:
+    """Nothing is corrected, since the model being tuned will see the text as it is too."""
+    texts = [value for value in distinct[:ROWS] if isinstance(value, str)]
+    spellings: dict[Hashable, str] = {}
+    if len(texts) > 2 and all(map(reads_as_number, texts)):
+        warnings.warn(
+            f"{subject} holds numbers as text, such as {max(texts, key=len)!r}, so it is not "
+            f"described as numbers. {NUMBER_ADVICE}",
+            stacklevel=2,
+        )
+    for text in texts:
+        if len(text) > 1 and (first := spellings.setdefault(loosely(text), text)) != text:
+            warnings.warn(
+                f"{subject} has both {first!a} and {text!a}, which count as different values. "
+                "If they are one, spell them alike.",
+                stacklevel=2,
+            )
+            return
 
 
 def _most_varied(columns: Iterable[Column | None]) -> tuple[tuple[Column, ...], int]:

@@ -27,18 +27,21 @@ def merged(old: Run, new: Run, knows_failures: bool) -> Run | None:
     if not pairs or len(pairs) < min(len(old), len(new)):
         return None
     before, scores, stopped = old.scores[old.metric], new.scores[new.metric].copy(), {*new.stopped}
-    budgets = [*new.budgets]
+    budgets, seconds = [*new.budgets], [*new.seconds]
     for i, j in pairs:
         if (j in stopped and i not in old.stopped) or (np.isnan(before[i]) and not knows_failures):
             scores[j] = before[i]
             stopped.discard(j)
             if budgets:
                 budgets[j] = old.budgets[i] if old.budget_unit == new.budget_unit else None
+            if seconds:
+                seconds[j] = old.seconds[i] if old.seconds else None
     ours, theirs = np.transpose(pairs)
     changed = not np.array_equal(_rough(before[ours]), _rough(scores[theirs]), equal_nan=True)
     kept = old
     if len(pairs) == len(old) and (len(new) > len(old) or changed):
-        kept = replace(new, id=old.id, created=old.created, budgets=tuple(budgets))
+        kept = replace(new, id=old.id, created=old.created)
+        kept = replace(kept, budgets=tuple(budgets), seconds=tuple(seconds))
         kept = replace(kept, scores={new.metric: scores}, stopped=tuple(sorted(stopped)))
     modes = {**kept.modes, kept.metric: new.modes[new.metric]}
     descriptions = {**new.descriptions, **old.descriptions}

@@ -7,8 +7,9 @@ import json
 import os
 import uuid
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,11 +52,15 @@ def digest(*parts: object) -> str:
 class RunFolder:
     """A file for each run, in a subfolder for each task. Runs are found at any depth."""
 
-    def __init__(self, filesystem: fs.FileSystem, root: str) -> None:
+    def __init__(self, filesystem: fs.FileSystem, root: str, *, read_only: bool = False) -> None:
         self._filesystem, self.root = filesystem, root
+        self.read_only = read_only or self.is_builtin
         self._decoded: dict[str, tuple[tuple[int, int], Run]] = {}
-        if filesystem.get_file_info(root).is_file:
+        kind = filesystem.get_file_info(root).type
+        if kind == fs.FileType.File:
             raise ValueError(f"Experience must be a folder, but {root} is a file.")
+        if read_only and kind == fs.FileType.NotFound:
+            raise FileNotFoundError(f"There is no experience to read in {root}. Check the path.")
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_decoded": {}}
@@ -99,18 +104,22 @@ class RunFolder:
     def write(self, run: Run) -> None:
         """Store `run` atomically, in place of its earlier version."""
         self._check_writable()
-        path, data = self._path(run.model, run.name, run.id), run_file.encode(run)
-        draft = f"{path}.{uuid.uuid4().hex}.part"
-        self._filesystem.create_dir(path.rpartition("/")[0])
-        try:
-            with self._filesystem.open_output_stream(draft, compression=None) as file:
-                file.write(data)
+        path = self._path(run.model, run.name, run.id)
+        with self._draft(path, run_file.encode(run)) as draft:
             self._filesystem.move(draft, path)
-        except OSError:
-            with suppress(OSError):
-                self._filesystem.delete_file(draft)
-            raise
         self._decoded.pop(path, None)
+
+    def probe(self, model: str, name: str | None) -> None:
+        """Raise OSError, saying what to do, unless a run of this task can be written."""
+        folder = f"{self.root}/{digest(model, name)}"
+        try:
+            with self._draft(f"{folder}/probe", b"probe") as draft:
+                self._filesystem.delete_file(draft)
+        except OSError as error:
+            raise OSError(
+                f"The run cannot be recorded in {folder} ({error}). Correct the path or its "
+                "permissions, or use Experience(path, read_only=True) to only read from it."
+            ) from error
 
     def delete(self, path: str) -> None:
         self._check_writable()
@@ -121,8 +130,22 @@ class RunFolder:
         return Path(self.root).is_relative_to(BUILTIN)
 
     def _check_writable(self) -> None:
-        if self.is_builtin:
-            raise PermissionError("The built-in experience is read-only.")
+        if self.read_only:
+            raise PermissionError(f"The experience in {self.root} is read-only.")
+
+    @contextmanager
+    def _draft(self, path: str, data: bytes) -> Iterator[str]:
+        """A file beside `path`, under a name that readers ignore. A failure removes it."""
+        draft = f"{path}.{uuid.uuid4().hex}.part"
+        self._filesystem.create_dir(path.rpartition("/")[0])
+        try:
+            with self._filesystem.open_output_stream(draft, compression=None) as file:
+                file.write(data)
+            yield draft
+        except OSError:
+            with suppress(OSError):
+                self._filesystem.delete_file(draft)
+            raise
 
     def _path(self, model: str, name: str | None, run_id: str) -> str:
         return f"{self.root}/{digest(model, name)}/{digest(run_id)}{run_file.SUFFIX}"

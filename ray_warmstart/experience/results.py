@@ -18,11 +18,14 @@ from ray_warmstart.experience.task import Task
 from ray_warmstart.records import Run
 from ray_warmstart.space.columns import Columns, by_key, config_at
 from ray_warmstart.space.core import Space
+from ray_warmstart.space.parameters import Array
+from ray_warmstart.space.spelling import NUMBER_ADVICE, reads_as_number
 from ray_warmstart.space.translation import Translation
 
 State = Literal["finished", "failed", "stopped", "unfinished"]
 
 STEPS = "training_iteration"
+SECONDS = "time_total_s"
 UNNAMED = "value"
 """What Optuna calls an objective that has no name."""
 
@@ -38,7 +41,9 @@ class Outcome:
 
     def value(self, metric: str) -> float:
         """NaN for a failure."""
-        value = as_float(self.metrics.get(metric))
+        value = as_float(reported := self.metrics.get(metric))
+        if math.isnan(value) and reads_as_number(reported):
+            raise ValueError(f"{metric!r} is text, such as {reported!r}. {NUMBER_ADVICE}")
         return value if self.state != "failed" and math.isfinite(value) else math.nan
 
 
@@ -75,8 +80,7 @@ class Results:
         configs = self._kept(by_key([o.config for o in outcomes]), source, task.model, space)
         short = np.array([outcome.state in ("stopped", "unfinished") for outcome in outcomes])
         steps = np.array([as_float(outcome.metrics.get(self.budget_unit)) for outcome in outcomes])
-        budgets = tuple(step if math.isfinite(step) else None for step in steps.tolist())
-        is_timed = bool(np.isfinite(steps).any())
+        seconds = np.array([as_float(outcome.metrics.get(SECONDS)) for outcome in outcomes])
         short |= halved(
             steps, np.where(short, np.nan, values if mode == "min" else -values), configs
         )
@@ -92,8 +96,9 @@ class Results:
             modes={metric: mode},
             trial_ids=tuple(outcome.id for outcome in outcomes),
             stopped=tuple(np.flatnonzero(short & np.isfinite(values)).tolist()),
-            budgets=budgets if is_timed else (),
-            budget_unit=self.budget_unit if is_timed else None,
+            budgets=_amounts(steps),
+            budget_unit=self.budget_unit if _amounts(steps) else None,
+            seconds=_amounts(seconds.round(3)),
             created=datetime.now(UTC).isoformat(timespec="milliseconds"),
         )
 
@@ -144,12 +149,19 @@ def outcomes_of(run: Run) -> list[Outcome]:
         Outcome(
             trial_id,
             config_at(run.configs, i),
-            ({run.budget_unit: run.budgets[i]} if run.budget_unit else {})
+            ({SECONDS: run.seconds[i]} if run.seconds else {})
+            | ({run.budget_unit: run.budgets[i]} if run.budget_unit else {})
             | {metric: values[i] for metric, values in scores},
             "stopped" if i in run.stopped else "finished",
         )
         for i, trial_id in enumerate(ids)
     ]
+
+
+def _amounts(values: Array) -> tuple[float | None, ...]:
+    """With None for those that are unknown, or empty if all are."""
+    amounts = tuple(value if math.isfinite(value) else None for value in values.tolist())
+    return amounts if np.isfinite(values).any() else ()
 
 
 def _listed(names: Collection[str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import io
 import json
 import math
 import zlib
@@ -15,6 +16,9 @@ from ray_warmstart.space.columns import Column, column, is_absent
 
 FORMAT = 1
 SUFFIX = ".run.json.gz"
+MOST_BYTES = 256_000_000
+"""Of JSON, which is about a million trials of ten parameters."""
+TOO_LARGE = f"it holds over {MOST_BYTES // 10**6} MB, which is the limit for one run"
 ABSENT: dict[str, Any] = {}
 """Stands for a key that a trial did not have, since null is a value. No value is an object."""
 
@@ -27,17 +31,21 @@ def encode(run: Run) -> bytes:
         "scores": {metric: _cells(values, None) for metric, values in run.scores.items()},
     }
     text = json.dumps({"format": FORMAT, **document}, separators=(",", ":"), allow_nan=False)
+    if len(text) > MOST_BYTES:
+        raise ValueError(f"The run cannot be stored: {TOO_LARGE}. Split it, or keep fewer trials.")
     return gzip.compress(text.encode(), mtime=0)
 
 
 def decode(data: bytes) -> Run:
-    """Raises ValueError, saying why, for a file that is damaged or in a newer format."""
+    """Raises ValueError, saying why, for a file that is damaged, too large or too new."""
     try:
-        document = json.loads(gzip.decompress(data))
-        if document["format"] <= FORMAT:
+        text = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_BYTES + 1)
+        if len(text) <= MOST_BYTES and (document := json.loads(text))["format"] <= FORMAT:
             return _checked(_run(document))
     except (*_DAMAGE, OverflowError, RecursionError) as error:
         raise ValueError(f"it is damaged ({error!r})") from error
+    if len(text) > MOST_BYTES:
+        raise ValueError(TOO_LARGE)
     raise ValueError(f"it is in format {document['format']}, so upgrade ray_warmstart to read it")
 
 
@@ -55,13 +63,18 @@ def _column(cells: list[Any]) -> Column:
     return column(cells)
 
 
+def _amounts(cells: list[Any]) -> tuple[float | None, ...]:
+    return tuple(None if cell is None else float(cell) for cell in cells)
+
+
 def _run(document: dict[str, Any]) -> Run:
     return Run(
         **{field: document[field] for field in ("id", "model", "name", "kind", "created")},
         origins=tuple(document["origins"]),
         trial_ids=tuple(document["trial_ids"]),
         stopped=tuple(document["stopped"]),
-        budgets=tuple(None if b is None else float(b) for b in document.get("budgets", ())),
+        budgets=_amounts(document.get("budgets", ())),
+        seconds=_amounts(document.get("seconds", ())),
         budget_unit=document.get("budget_unit"),
         descriptions={
             encoder: {name: float(value) for name, value in numbers.items()}
@@ -85,13 +98,13 @@ def _checked(run: Run) -> Run:
     columns = [*run.configs.values(), *run.scores.values()]
     if (
         any(values.shape != (len(run),) for values in columns)
-        or not {len(run.origins), len(run.trial_ids)} <= {0, len(run)}
+        or not {len(run.origins), len(run.trial_ids), len(run.seconds)} <= {0, len(run)}
         or len(run.budgets) != (len(run) if run.budget_unit else 0)
         or not all(type(trial) is int and 0 <= trial < len(run) for trial in run.stopped)
     ):
         raise ValueError("its trials are incomplete")
     summaries = [x for numbers in run.descriptions.values() for x in numbers.values()]
-    summaries += filter(None, run.budgets)
+    summaries += filter(None, run.budgets + run.seconds)
     numeric = [values for values in columns if values.dtype != object]
     if not np.isfinite(summaries).all() or np.isinf(numeric).any():
         raise ValueError("a number is not finite")

@@ -14,7 +14,7 @@ from ray_warmstart.experience.families import vocabulary
 from ray_warmstart.experience.folder import BUILTIN, RunFolder, locate
 from ray_warmstart.experience.importers import read_results
 from ray_warmstart.experience.task import Task, check_task
-from ray_warmstart.experience.transfer.options import Options, warn_if_unknown
+from ray_warmstart.experience.transfer.options import THRIFT, Options, warn_if_unknown
 from ray_warmstart.records import Run
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.translation import Translation
@@ -34,12 +34,17 @@ class Experience:
     Args:
         path: A local folder or a `pyarrow.fs` URI. It is created with the first run.
         filesystem: The file system that `path` lies in, like Tune's `storage_filesystem`.
+        read_only: Whether searches only draw on it, and do not record their own runs.
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], *, filesystem: fs.FileSystem | None = None
+        self,
+        path: str | os.PathLike[str],
+        *,
+        filesystem: fs.FileSystem | None = None,
+        read_only: bool = False,
     ) -> None:
-        self.folder = RunFolder(*locate(path, filesystem))
+        self.folder = RunFolder(*locate(path, filesystem), read_only=read_only)
 
     @classmethod
     def builtin(cls) -> Experience:
@@ -114,13 +119,14 @@ class Experience:
         metric: str | None = None,
         encoder: str | Encoder | None = None,
         strategy: str = "portfolio",
+        thrift: float = THRIFT,
         seed: int = 0,
     ) -> list[dict[str, Any]]:
         """`n` different configurations, each the best complement to those before it.
 
         There are fewer only if the space has no more. The options are those of `WarmStartSearch`.
         """
-        advice = self._advice(task, space, metric, encoder, strategy)
+        advice = self._advice(task, space, metric, Options(encoder, strategy, thrift))
         return [advice.space.config(row) for row in advice.suggest(n, seed)]
 
     def explain(
@@ -132,29 +138,23 @@ class Experience:
         metric: str | None = None,
         encoder: str | Encoder | None = None,
         strategy: str = "portfolio",
+        thrift: float = THRIFT,
         seed: int = 0,
     ) -> Explanation:
         """Which runs count and why, what `suggest` makes of them, and what did not fit."""
         from ray_warmstart.experience.explanation import explain
 
-        advice = self._advice(task, space, metric, encoder, strategy)
+        advice = self._advice(task, space, metric, Options(encoder, strategy, thrift))
         return explain(advice, advice.suggest(n, seed))
 
     def own_runs(self) -> list[Run]:
         """The runs that this store adds to the built-in ones."""
         return [] if self.folder.is_builtin else self.runs()
 
-    def _advice(
-        self,
-        task: Task,
-        space: UserSpace,
-        metric: str | None,
-        encoder: str | Encoder | None,
-        strategy: str,
-    ) -> Advice:
+    def _advice(self, task: Task, space: UserSpace, metric: str | None, options: Options) -> Advice:
         from ray_warmstart.experience.transfer.advice import Advice
 
-        model, options, runs = check_task(task).model, Options(encoder, strategy), self.own_runs()
+        model, runs = check_task(task).model, self.own_runs()
         warn_if_unknown(model, {run.model for run in runs})
         own = [run for run in runs if run.model == model]
         return Advice(task, read_space(space), own, metric, options)

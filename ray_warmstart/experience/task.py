@@ -52,8 +52,9 @@ class Task:
         """Describe a dataset from a sample of it.
 
         Args:
-            X: A NumPy array, SciPy sparse matrix, or pandas, Polars or Arrow table.
-            y: One target for each row, matched by position. Rows without one are left out.
+            X: A NumPy array, SciPy sparse matrix, or pandas, Polars, Arrow or Ray Data table.
+            y: One target for each row, matched by position. Rows without one are left out. For
+                Ray Data, the name of the target's column.
             model: The name of the model to tune, such as "lightgbm".
             name: Any text. Runs with the same name are runs of the same task.
             kind: "classification" or "regression". By default, numbers are classes if they
@@ -65,8 +66,9 @@ class Task:
         """
         from ray_warmstart.encoders.catalogue import describe
         from ray_warmstart.encoders.sample import draw_sample
+        from ray_warmstart.experience.ray_data import is_dataset, sample_dataset
 
-        sample = draw_sample(X, y, kind)
+        sample = (sample_dataset if is_dataset(X) else draw_sample)(X, y, kind)
         kind = "classification" if len(sample.class_sizes) else "regression"
         return cls(model, name, kind, describe(sample, encoders))
 

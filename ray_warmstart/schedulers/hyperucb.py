@@ -6,7 +6,9 @@ import math
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
+import numpy as np
 from ray.tune.experiment import Trial
 from ray.tune.result import DEFAULT_METRIC
 from ray.tune.schedulers import HyperBandScheduler
@@ -21,6 +23,9 @@ from ray_warmstart.schedulers.tune import can_pause, our_searcher, recall, remem
 from ray_warmstart.search.adapter import OptimizerSearch
 from ray_warmstart.search.checks import check_objective
 from ray_warmstart.space.parameters import Array
+
+SCHEDULERS: WeakValueDictionary[str, HyperUCBScheduler] = WeakValueDictionary()
+"""By the ids of their trials, which are all that Tune shows a callback."""
 
 
 class HyperUCBScheduler(HyperBandScheduler):
@@ -97,6 +102,7 @@ class HyperUCBScheduler(HyperBandScheduler):
         if name not in self._trials and entry is not None and entry.losses:
             self._restored.add(name)
         self._trials[name] = self._live[name] = trial
+        SCHEDULERS[name] = self
         self._tournament.enter(name, entry)
         self._update([name])
         if trial.is_finished():
@@ -154,6 +160,11 @@ class HyperUCBScheduler(HyperBandScheduler):
         """Whether it cut the trial short, or None if it does not know the id."""
         entry = self._tournament.entries.get(trial_id)
         return None if entry is None else entry.stopped
+
+    def occupancy(self) -> dict[float, int]:
+        """How many trials have been judged at each rung, by its budget."""
+        counts = np.count_nonzero(~np.isnan(self._tournament.table()[1]), axis=0).tolist()
+        return dict(zip(self.rules.ladder.milestones, counts, strict=True))
 
     def state(self) -> dict[str, int]:
         stopped = sum(entry.stopped for entry in self._tournament.entries.values())

@@ -6,11 +6,14 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from numbers import Integral
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
@@ -20,7 +23,7 @@ from ray.tune.search import Searcher
 from ray.tune.utils import flatten_dict
 from threadpoolctl import ThreadpoolController
 
-from ray_warmstart.algorithms.optimizer import Candidates, Optimizer
+from ray_warmstart.algorithms.optimizer import Candidates, Optimizer, keys
 from ray_warmstart.experience.importers import read_results
 from ray_warmstart.experience.results import as_float
 from ray_warmstart.records import History
@@ -28,7 +31,9 @@ from ray_warmstart.search.checks import check_objective
 from ray_warmstart.search.continuing import known_trials
 from ray_warmstart.search.insight import Record, importance_table, progress_table
 from ray_warmstart.search.schedule import Schedule
+from ray_warmstart.search.snapshot import SavedTrial, saved_trials
 from ray_warmstart.search.spaces import combine
+from ray_warmstart.search.timing import timed
 from ray_warmstart.search.trials import Trial, Trials
 from ray_warmstart.space.core import MIDDLE, Space
 from ray_warmstart.space.parameters import Array, is_copy
@@ -38,6 +43,8 @@ from ray_warmstart.space.user import UserSpace, read_space
 Config = Mapping[str, Any]
 
 CHECKPOINT_FORMAT = 1
+SEARCHERS: WeakValueDictionary[str, OptimizerSearch] = WeakValueDictionary()
+"""By the ids of their trials, which are all that Tune shows a callback."""
 
 
 class OptimizerSearch(Searcher, ABC):
@@ -47,10 +54,12 @@ class OptimizerSearch(Searcher, ABC):
     seed and the length of the record, so a restored searcher goes on exactly as before.
 
     Attributes:
-        concurrency: The most trials that may run at once, if the searcher sees to that itself.
+        concurrency: The most trials that may run at once, if Tune has set a limit.
+        seconds: How long it has spent on suggestions, results and checkpoints.
     """
 
     concurrency: int | None = None
+    seconds = 0.0
 
     def __init__(
         self,
@@ -71,6 +80,7 @@ class OptimizerSearch(Searcher, ABC):
         super().__init__(metric=metric, mode=mode)
         self._seed = int(np.random.default_rng().integers(2**63) if seed is None else seed)
         self._trials = Trials()
+        self._live: set[str] = set()
         self._queue: list[Array] = []
         self._space: Space | None = None
         self._optimizer: Optimizer | None = None
@@ -91,6 +101,7 @@ class OptimizerSearch(Searcher, ABC):
         self, metric: str | None, mode: str | None, config: dict[str, Any], **spec: Any
     ) -> bool:
         """Take from Tune whatever the constructor was not given."""
+        self._live = set()
         if metric is None or self._metric in (None, metric):
             if mode and self._mode not in (None, mode):
                 raise ValueError(f"The searcher has mode={self._mode!r}, but Tune has {mode!r}.")
@@ -101,11 +112,17 @@ class OptimizerSearch(Searcher, ABC):
             self._adopt(combine(self._own_space, self._space, config))
         return True
 
+    def set_max_concurrency(self, max_concurrent: int) -> bool:
+        """Tune's own limiter would withhold the result of a failed trial that is run again."""
+        self.concurrency, self._live = max_concurrent, set()
+        return True
+
     def follow(self, schedule: Schedule) -> None:
         """Learn from HyperUCBScheduler what measures training, and which trials it stops."""
         self._schedule, self._trials.unit = schedule, schedule.time_attr
         self._trials.pause = schedule.rules.waits
 
+    @timed
     def contexts(self, trial_ids: Sequence[str]) -> tuple[Array, Array | None] | None:
         """For the scheduler's bandit, the trials' coordinates and any losses expected of them."""
         if self._space is None or not self._trials.by_id.keys() >= set(trial_ids):
@@ -113,32 +130,43 @@ class OptimizerSearch(Searcher, ABC):
         rows = np.array([self._trials.by_id[trial_id].row for trial_id in trial_ids])
         return self._space.features(rows, MIDDLE), self._expected(self._space, rows)
 
+    def is_from_experience(self, trial_id: str) -> bool:
+        """Whether past runs chose the trial, and not the optimiser that takes over from them."""
+        return trial_id in self._trials.by_id and self._trials.by_id[trial_id].is_advised
+
+    @timed
     def suggest(self, trial_id: str) -> Any:
-        """The next configuration, or `Searcher.FINISHED` once every one has been suggested."""
+        """The next configuration, None to wait, or `Searcher.FINISHED` once none is left."""
+        if self._must_wait():
+            return None
         record = self._record()
         space, history, row = record.space, self._trials.steadied(record.history), None
         self._optimizer = self._optimizer or self._make_optimizer(space)
         rng = np.random.default_rng([self._seed, len(history)])
         with _pools().limit(limits=1):  # the matrices are small, and the cores are the trials'
-            while row is None and self._queue:
-                row = self._optimizer.propose(Candidates(space, history, rng, self._queue.pop(0)))
-            if row is None:
-                row = self._optimizer.propose(Candidates(space, history, rng))
-        if row is None:
-            return Searcher.FINISHED
-        self._trials.start(trial_id, row)
+            while row is None:
+                point = self._queue.pop(0) if self._queue else None
+                candidates = Candidates(space, history, rng, point)
+                if (row := self._optimizer.propose(candidates)) is None and point is None:
+                    return Searcher.FINISHED
+        self._trials.start(trial_id, row, is_advised=candidates.is_advised and point is None)
+        self._live.add(trial_id)
+        SEARCHERS[trial_id] = self
         return space.config(row)
 
+    @timed
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         """Keep the learning curve. A trial that is stopped while paused completes without one."""
         trial, flat = self._trials.by_id.get(trial_id), flatten_dict(result)
         if trial is not None and (value := flat.get(self._metric)) is not None:
             self._trials.report(trial, value, flat)
 
+    @timed
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         """Record the trial's last value. Errors, NaN, infinity and no value are failures."""
+        self._live.discard(trial_id)
         flat = flatten_dict(result or {})
         trial = self._trials.by_id.get(trial_id) or self._restarted(flat)
         if trial is None:
@@ -204,19 +232,66 @@ class OptimizerSearch(Searcher, ABC):
             raise ValueError("This checkpoint is not from ray_warmstart, or from a newer version.")
         self.__dict__.update(state)
 
-    __getstate__ = get_state
+    def __getstate__(self) -> dict[str, Any]:
+        return self.get_state()
+
     __setstate__ = set_state
 
+    @timed
     def save(self, checkpoint_path: str) -> None:
         Path(checkpoint_path).write_bytes(cloudpickle.dumps(self.get_state()))
 
     def restore(self, checkpoint_path: str) -> None:
         """Load a checkpoint. Like Tune's own it is a pickle, so load only those you trust."""
+        limit = self.concurrency  # it belongs to the present experiment
         self.set_state(cloudpickle.loads(Path(checkpoint_path).read_bytes()))
+        self.concurrency = limit
+
+    def restore_from_dir(self, checkpoint_dir: str) -> None:
+        """Load the latest whole checkpoint in a folder, and agree with Tune on its trials."""
+        saved = saved_trials(checkpoint_dir)
+        for path in sorted(Path(checkpoint_dir).glob(self.CKPT_FILE_TMPL.format("*")))[::-1]:
+            with suppress(EOFError, UnpicklingError):  # the driver died while copying it
+                self.restore(str(path))
+                break
+        else:
+            if saved is None or self._space is None or not self._mode:
+                raise RuntimeError(
+                    f"There is no whole checkpoint of a searcher in {checkpoint_dir}. "
+                    "Give `Tuner.restore` the `param_space`, to rebuild it from Tune's trials."
+                )
+        if self._space is not None and saved is not None:
+            self._catch_up(self._space, saved)
+        SEARCHERS.update(dict.fromkeys(self._trials.by_id, self))
+
+    def _catch_up(self, space: Space, saved: Mapping[str, SavedTrial]) -> None:
+        self._trials.keep_running(saved)
+        known = set(keys(np.array([trial.row for trial in self._trials.all])))
+        for trial_id, theirs in saved.items():
+            if trial_id not in self._trials.by_id:
+                with suppress(ValueError):  # it is not a configuration of this space
+                    # A `Repeater` and `restart_errored` give a known configuration new ids.
+                    if (key := keys((row := space.row(theirs.config))[None])[0]) not in known:
+                        known.add(key)
+                        self._trials.start(trial_id, row)
+            ours = self._trials.by_id.get(trial_id)
+            if ours is None or ours.finished:
+                continue
+            if theirs.finished:
+                self.on_trial_complete(trial_id, theirs.result, theirs.failed)
+            else:  # it may be stopped while paused, and then never reports again
+                self.on_trial_result(trial_id, theirs.result)
+        self._live = {trial_id for trial_id, theirs in saved.items() if not theirs.finished}
+
+    def _must_wait(self) -> bool:
+        return self.concurrency is not None and len(self._live) >= self.concurrency
 
     def _record(self) -> Record:
         if self._space is None:
-            raise RuntimeError("No search space: give the searcher `space`, or the Tuner one.")
+            raise RuntimeError(
+                "No search space: give the searcher `space`, or the Tuner one. After "
+                "`Tuner.restore`, this means that it failed: see the error that Tune logged."
+            )
         if not self._mode:
             raise RuntimeError(
                 "The searcher needs a metric and mode: give it both. It takes those of "

@@ -51,16 +51,10 @@ class HyperUCBSearch(OptimizerSearch):
         if schedule.rules != self._rules:
             self._rules, self._optimizer = schedule.rules, None
 
-    def set_max_concurrency(self, max_concurrent: int) -> bool:
-        """Tune's limit would count paused trials, and no bracket larger than it could fill."""
-        self.concurrency = max_concurrent if self._rules.waits else None
-        return self._rules.waits
-
-    def suggest(self, trial_id: str) -> Any:
-        """None means that trials must end or pause first."""
-        return None if self._rules.waits and self._must_wait() else super().suggest(trial_id)
-
     def _must_wait(self) -> bool:
+        """Paused trials do not count towards the limit, or no bracket larger than it could fill."""
+        if not self._rules.waits:
+            return super()._must_wait()
         if self._schedule is not None:
             opens_bracket, (unfinished, busy) = (
                 self._schedule.opens_bracket(),

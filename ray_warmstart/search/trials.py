@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ray_warmstart.algorithms import curves
-from ray_warmstart.experience.results import STEPS, as_float
+from ray_warmstart.experience.results import SECONDS, STEPS, as_float
 from ray_warmstart.records import GROWTH, History
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
@@ -23,9 +23,11 @@ class Trial:
     Attributes:
         value: The metric as last reported, and NaN after a failure.
         budget: How much training that took.
+        seconds: How long that took.
         curve: The values on the way there.
         stopped: Whether a scheduler cut it short, or None if Tune gave no way to tell.
         name: Unique among the searcher's trials, or None if it ran elsewhere.
+        is_advised: Whether experience chose it.
         revealed: What the trial received where the searcher sees only Tune's placeholders.
     """
 
@@ -33,9 +35,11 @@ class Trial:
     value: float = math.nan
     finished: bool = False
     budget: float = math.nan
+    seconds: float = math.nan
     curve: curves.Curve = field(default_factory=curves.Curve)
     stopped: bool | None = False
     name: str | None = None
+    is_advised: bool = False
     revealed: dict[str, Any] = field(default_factory=dict)
 
 
@@ -55,14 +59,21 @@ class Trials:
     pause: bool = False
     snapshot: tuple[Array, Array] | None = None
 
-    def start(self, trial_id: str, row: Array) -> None:
+    def start(self, trial_id: str, row: Array, *, is_advised: bool = False) -> None:
         name = f"{trial_id}#{len(self.all)}" if trial_id in self.by_id else str(trial_id)
-        self.by_id[trial_id] = Trial(row, name=name)
+        self.by_id[trial_id] = Trial(row, name=name, is_advised=is_advised)
         self.all.append(self.by_id[trial_id])
 
     def report(self, trial: Trial, value: Any, result: Mapping[str, Any]) -> None:
         trial.value, trial.budget = as_float(value), as_float(result.get(self.unit))
+        trial.seconds = as_float(result.get(SECONDS))
         trial.curve.add(trial.budget, trial.value)
+
+    def keep_running(self, trial_ids: Collection[str]) -> None:
+        """Forget the other unfinished trials, which will never end."""
+        self.by_id = {k: t for k, t in self.by_id.items() if t.finished or k in trial_ids}
+        kept = {trial.name for trial in self.by_id.values()}
+        self.all = [trial for trial in self.all if trial.finished or trial.name in kept]
 
     def failures(self) -> list[Trial]:
         return [trial for trial in self.all if trial.finished and not math.isfinite(trial.value)]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -10,13 +11,15 @@ import pandas as pd
 from ray_warmstart.algorithms.optimizer import Optimizer
 from ray_warmstart.encoders.encoder import Encoder
 from ray_warmstart.experience.recorder import Recorder
-from ray_warmstart.experience.results import Outcome, Results
+from ray_warmstart.experience.results import SECONDS, Outcome, Results
 from ray_warmstart.experience.store import Experience
 from ray_warmstart.experience.task import Task, check_task
-from ray_warmstart.experience.transfer.options import Options, warn_if_unknown
+from ray_warmstart.experience.transfer.options import THRIFT, Options, warn_if_unknown
 from ray_warmstart.search.adapter import Config, OptimizerSearch
 from ray_warmstart.search.checks import SURROGATES, check_one_of
 from ray_warmstart.search.insight import region_table
+from ray_warmstart.search.snapshot import SavedTrial
+from ray_warmstart.search.timing import timed
 from ray_warmstart.space.columns import flatten, label
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
@@ -38,6 +41,8 @@ class WarmStartSearch(OptimizerSearch):
             `Encoder` of your own.
         strategy: "portfolio" picks complementary configurations and learns from each result.
             "nearest" is the published warm start: the winners of the five nearest datasets.
+        thrift: If your earlier runs stopped trials early, the first trials favour what was quick
+            in them: one that takes k times as long must promise k ** thrift times the gain.
     """
 
     def __init__(
@@ -52,6 +57,7 @@ class WarmStartSearch(OptimizerSearch):
         optimizer: str = "smac",
         encoder: str | Encoder | None = None,
         strategy: str = "portfolio",
+        thrift: float = THRIFT,
         seed: int | None = None,
         continue_from: Any = None,
         surrogate: str = "gp",
@@ -62,7 +68,7 @@ class WarmStartSearch(OptimizerSearch):
             )
         self._has_tree = check_one_of("optimizer", optimizer, ("smac", "lamcts")) == "lamcts"
         self._surrogate = check_one_of("surrogate", surrogate, SURROGATES)
-        self._task, self._options = check_task(task), Options(encoder, strategy)
+        self._task, self._options = check_task(task), Options(encoder, strategy, thrift)
         super().__init__(
             space, metric, mode, points_to_evaluate, seed=seed, continue_from=continue_from
         )
@@ -70,6 +76,7 @@ class WarmStartSearch(OptimizerSearch):
             None if experience is None or experience.folder.is_builtin else experience
         )
         self._recorder: Recorder | None = None
+        self._is_checkpointed = False
         stored = self._experience.runs() if self._experience else ()
         warn_if_unknown(task.model, {run.model for run in stored})
 
@@ -79,6 +86,7 @@ class WarmStartSearch(OptimizerSearch):
         self._begin_run()
         return super().set_search_properties(metric, mode, config, **spec)
 
+    @timed
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
@@ -87,15 +95,22 @@ class WarmStartSearch(OptimizerSearch):
             return
         if (trial := self._trials.by_id.get(trial_id)) is not None:
             trial.revealed |= _revealed(self._space.config(trial.row), result or {})
-        self._recorder.unwritten += 1
-        # Each write is of the whole run. Under a scheduler there are many trials, and Tune's
-        # checkpoints, the last of which comes at the end, write whatever has been put off.
-        if self._schedule is None or self._recorder.is_due():
+        self._recorder.is_behind = True
+        if not (self._is_checkpointed and self._recorder.is_resting()):
             self._write_run()
 
-    def save(self, checkpoint_path: str) -> None:
-        self._write_run()
-        super().save(checkpoint_path)
+    @timed
+    def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:
+        """Tune calls this every few seconds and at the end, so writes can be put off until then."""
+        self._is_checkpointed, recorder = True, self._recorder
+        is_over = all(trial.finished for trial in self._trials.all)
+        # Tune puts off its next snapshot by 19 times the wait for a failing store.
+        if recorder and (is_over or not recorder.is_failing):
+            self._write_run()
+        super().save_to_dir(checkpoint_dir, session_str)
+
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {"_is_checkpointed": False}
 
     def regions(self) -> pd.DataFrame:
         """With `optimizer="lamcts"`, the tree as `LAMCTSSearch.regions` gives it."""
@@ -107,27 +122,40 @@ class WarmStartSearch(OptimizerSearch):
 
     def _begin_run(self) -> None:
         """Not in the constructor, since each copy of an unused searcher is a run of its own."""
-        if self._experience is not None and self._recorder is None:
+        if self._experience and not self._experience.folder.read_only and self._recorder is None:
             self._recorder = Recorder(self._experience.folder, self._task)
+
+    def _catch_up(self, space: Space, saved: Mapping[str, SavedTrial]) -> None:
+        if self._recorder is not None:
+            self._recorder.rejoin(saved.keys())
+        super()._catch_up(space, saved)
 
     def _write_run(self) -> None:
         space, metric, recorder = self._space, self._metric, self._recorder
-        if not (recorder and recorder.unwritten and space is not None and metric and self._mode):
-            return
-        stopped, unit = self._trials.stopped(self._mode), self._trials.unit
+        has_results = any(trial.finished for trial in self._trials.all)
+        if (
+            recorder
+            and recorder.is_behind
+            and has_results
+            and space is not None
+            and metric
+            and self._mode
+        ):
+            recorder.write(partial(self._results, space, metric, self._mode), space)
+
+    def _results(self, space: Space, metric: str, mode: str) -> Results:
+        stopped, unit = self._trials.stopped(mode), self._trials.unit
         outcomes = [
             Outcome(
                 trial.name or f"known#{i}",
                 _visible(space.config(trial.row)) | trial.revealed,
-                {unit: trial.budget, metric: trial.value},
+                {SECONDS: trial.seconds, unit: trial.budget, metric: trial.value},
                 "stopped" if stopped[i] else "finished",
             )
             for i, trial in enumerate(self._trials.all)
             if trial.finished
         ]
-        if outcomes:
-            results = Results(outcomes, {metric: self._mode}, budget_unit=unit)
-            recorder.write(results, space)
+        return Results(outcomes, {metric: mode}, budget_unit=unit)
 
     def _expected(self, space: Space, rows: Array) -> Array | None:
         from ray_warmstart.algorithms.warm_start import expected_regrets
@@ -141,10 +169,9 @@ class WarmStartSearch(OptimizerSearch):
         from ray_warmstart.experience.transfer.advice import Advice
 
         self._begin_run()
-        own = []
-        if self._experience is not None and self._recorder is not None:
-            others = (run for run in self._experience.runs() if run.id != self._recorder.run_id)
-            own = [run for run in others if run.model == self._task.model]
+        stored = self._experience.runs() if self._experience else ()
+        this = self._recorder.run_id if self._recorder else None
+        own = [run for run in stored if run.model == self._task.model and run.id != this]
         cold = (LAMCTSOptimizer if self._has_tree else SMACOptimizer)(self._seed, self._surrogate)
         advice = Advice(self._task, space, own, self._metric, self._options)
         return advice.optimizer(self._seed, cold)

@@ -15,6 +15,7 @@ from ConfigSpace import ConfigurationSpace
 from ConfigSpace import hyperparameters as hp
 
 from ray_warmstart.space.core import Mask, Rule, Space
+from ray_warmstart.space.limits import check_choices, check_parameters
 from ray_warmstart.space.parameters import Array, Choice, Numeric, Parameter, plain
 from ray_warmstart.space.template import Slot
 
@@ -22,6 +23,10 @@ MOST_VERDICTS = 10_000
 
 
 def from_configspace(space: ConfigurationSpace) -> Space:
+    check_parameters(len(space))
+    for name, parameter in space.items():
+        if not isinstance(parameter, hp.NumericalHyperparameter):
+            check_choices(name, int(parameter.size))
     space = copy.deepcopy(space)
     conditions: dict[int, Rule] = {
         space.index_of[name]: _Active(space, clauses, [p.name for p in space.parents_of[name]])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from ray_warmstart.space.columns import (
 from ray_warmstart.space.core import Mask, Space
 from ray_warmstart.space.parameters import Array, Choice, Numeric, is_number, is_unordered, middle
 from ray_warmstart.space.sources import Vocabulary, sources
+from ray_warmstart.space.spelling import NUMBER_ADVICE, loosely, reads_as_number
 from ray_warmstart.space.template import Path, Slot, children, has_slots, is_placeholder, spell
 
 FEWEST_FAITHFUL = 3
@@ -86,6 +88,11 @@ class Translation:
                     found[key] = by_name[name]
                 elif key not in keys and name.isdigit() and key.rpartition("/")[0] in keys:
                     found[key] = key.rpartition("/")[0]
+            spare = [key for key in keys if key not in found.values()]
+            for key in self._names.keys() - found.keys():
+                alike = [other for other in spare if loosely(other) == loosely(key)]
+                if len(alike) == 1:
+                    found[key] = alike[0]
             self._matches[tuple(keys)] = found
         return self._matches[tuple(keys)]
 
@@ -104,6 +111,12 @@ class Translation:
             values = found.get(self.keys[index], np.full(count, np.nan))
             if isinstance(parameter, Numeric):
                 given = self._numbers(self.keys[index], values)
+                for text in [*filter(reads_as_number, values[np.isnan(given)])][:1]:
+                    warnings.warn(
+                        f"An earlier run has text for {self.keys[index]!r}, such as {text!r}, "
+                        f"which counts as mid-range. {NUMBER_ADVICE} Then import it again.",
+                        stacklevel=2,
+                    )
                 codes, beyond[:, index] = parameter.nearest(given), parameter.beyond(given)
                 had, equal = present(values), np.isclose(codes, given, rtol=1e-9, atol=0)
             else:
@@ -171,7 +184,10 @@ class Translation:
                 equal = np.array([value == wanted for value in seen[key]], dtype=bool)
                 if node is None:  # pandas and CSV files turn None into a gap
                     equal |= ~there
-                against = -2 if is_number(node) else -np.inf
+                against: Any = -2 if is_number(node) else -np.inf
+                if isinstance(node, str | bool) and not equal.all():
+                    similar = {v for v in set(seen[key]) if loosely(v) == loosely(wanted)}
+                    against = np.where([v in similar for v in seen[key]], 1.5, against)
                 votes[:, code] += np.where(equal, 2, np.where(there, against, 0))
         if had.any():  # an empty option is the one that leaves no trace
             votes[:, [isinstance(branch, dict) and not branch for branch in choice.values]] += 0.5

@@ -11,12 +11,14 @@ import numpy as np
 from ray.tune.search import sample
 
 from ray_warmstart.space.core import Chosen, Rule, Space
+from ray_warmstart.space.limits import check_parameters, check_shape
 from ray_warmstart.space.parameters import Choice, Numeric, Parameter, is_number, plain, same
 from ray_warmstart.space.template import Path, Slot, children, leaves, spell, with_children
 
 
 def from_tune(space: Mapping[str, Any]) -> Space:
     """Convert a `param_space`. The domains inside a choice become conditional on it."""
+    check_shape(dict(space))
     walk = _Walk()
     template = walk.visit(dict(space), (), None)
     return Space(tuple(walk.parameters), template, walk.conditions)
@@ -41,6 +43,7 @@ class _Walk:
             )
         if isinstance(node, sample.Domain):
             column = len(self.parameters)
+            check_parameters(column + 1)
             if condition is not None:
                 self.conditions[column] = condition
             if isinstance(node, sample.Categorical):

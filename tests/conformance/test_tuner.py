@@ -80,10 +80,8 @@ def test_grid_search_is_refused_before_any_trial(bare, tuner):
         tuner(lambda config: {"loss": 0}, bare(), space, 2).fit()
 
 
-def test_a_restored_tuner_runs_the_trials_of_an_uninterrupted_one(
-    bare, make, tuner, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("TUNE_GLOBAL_CHECKPOINT_S", "0")
+@pytest.mark.usefixtures("snapshots")
+def test_a_restored_tuner_runs_the_trials_of_an_uninterrupted_one(bare, make, tuner, tmp_path):
     crashed = tmp_path / "crashed"
 
     def loss(config):

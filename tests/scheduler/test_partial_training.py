@@ -100,12 +100,22 @@ def test_the_store_records_the_budget_beside_each_loss(method, tmp_path):
     assert run.stopped == tuple(i for i, trial in enumerate(ran) if trial.steps < 9) != ()
 
 
-def test_a_checkpoint_completes_the_record_of_a_long_run(tmp_path):
-    searcher = warm(Experience(tmp_path / "runs"), "a")
-    replay(HyperUCBScheduler(max_t=3), 60, searcher=searcher).run()
-    assert 57 <= len(Experience(tmp_path / "runs").runs()[0]) <= 60
-    searcher.save(tmp_path / "checkpoint")
-    assert len(Experience(tmp_path / "runs").runs()[0]) == 60
+@pytest.mark.parametrize(("scheduled", "thrift"), [(True, 0.5), (True, 0), (False, 0.5)])
+def test_a_warm_start_begins_with_what_was_quick_if_time_mattered(scheduled, thrift, tmp_path):
+    """A high y helps a little, and costs up to a thousand times as much."""
+    frame = pd.DataFrame(np.random.default_rng(0).random((81, 2)), columns=["x", "y"])
+    frame["loss"] = (frame["x"] - 0.7) ** 2 + (1 - frame["y"]) / 50
+    frame["status"] = np.where(scheduled & (frame["loss"].rank() > 27), "PRUNED", "COMPLETE")
+    frame["training_iteration"] = np.where(frame["status"] == "PRUNED", 1, 3)
+    frame["time_total_s"] = frame["training_iteration"] * 1000 ** frame["y"]
+    (store := Experience(tmp_path)).add(
+        frame, task=Task("net"), space=SPACE, metric="loss", mode="min"
+    )
+    assert store.runs()[0].seconds == tuple(frame["time_total_s"].round(3))
+    options = {"task": Task("net", "new"), "experience": store, "thrift": thrift, "seed": 0}
+    first = WarmStartSearch(SPACE, "loss", "min", **options).suggest("a")
+    assert abs(first["x"] - 0.7) < 0.15
+    assert (first["y"] < 0.55) == bool(scheduled and thrift)  # the usual cost is at 0.5
 
 
 def test_an_import_keeps_its_budgets(tmp_path):

@@ -35,7 +35,9 @@ def test_every_shape_of_experiment_ends_and_stops_weak_trials(method, limit):
         assert len(trials) == samples
         assert max(lengths(trials)) == max_t
         if max_t >= 9 and samples >= 17:
-            assert lengths(trials)[max_t] < 0.6 * samples
+            # One at a time, the first trials of each small bracket pass for lack of rivals.
+            share = 0.7 if limit == 1 and method != "asynchronous" else 0.6
+            assert lengths(trials)[max_t] < share * samples
 
 
 def test_rays_own_hyperband_shows_that_the_simulation_can_tell():

@@ -156,8 +156,8 @@ def test_a_time_budget_ends_an_endless_search(tuner, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["asynchronous", "published"])
-def test_a_restored_tuner_remembers_its_rungs(method, tuner, tmp_path, monkeypatch):
-    monkeypatch.setenv("TUNE_GLOBAL_CHECKPOINT_S", "0")
+@pytest.mark.usefixtures("snapshots")
+def test_a_restored_tuner_remembers_its_rungs(method, tuner, tmp_path):
     crashed, train = tmp_path / "crashed", function(tmp_path / "log")
 
     class CrashOnce(tune.Callback):

@@ -21,6 +21,7 @@ STATES = optuna.STATES | tune.STATES
 
 def from_frame(frame: pd.DataFrame) -> Results:
     frame = frame.reset_index([n for n in frame.index.names if n is not None and n not in frame])
+    frame = frame.dropna(how="all")
     names = [str(name).strip() for name in frame.columns]
     if repeated := sorted({name for name in names if names.count(name) > 1}):
         raise ValueError(f"The DataFrame has more than one column named {repeated[0]!r}.")

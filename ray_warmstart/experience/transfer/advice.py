@@ -18,6 +18,7 @@ from ray_warmstart.experience.families import MODELS, vocabulary
 from ray_warmstart.experience.task import Task
 from ray_warmstart.experience.transfer import relevance
 from ray_warmstart.experience.transfer.builtin import builtin_evidence, recorded_metric
+from ray_warmstart.experience.transfer.costs import log_costs
 from ray_warmstart.experience.transfer.options import Options
 from ray_warmstart.experience.transfer.own import PlacedRun, own_evidence
 from ray_warmstart.records import History, Run
@@ -55,6 +56,7 @@ class Advice:
             placed, weights = self._choose(own, translation, metric)
             baseline = None if self.builtin is None else self._baseline
             self.own = own_evidence(placed, translation, baseline) if placed else None
+            self._costs = log_costs(placed, space)
         self._groups = [group for group in (self.builtin, self.own) if group is not None]
         self.runs = [run for group in self._groups for run in group.runs]
         self.unused = len(own) - len(placed)
@@ -87,7 +89,8 @@ class Advice:
         if self.options.strategy == "portfolio":
             starts = np.vstack([group.winners for group in self._groups])
             proven = not learns or self.weights[: len(self._shares)].sum() > PROVEN_SHARE
-            then = WarmStartOptimizer(Prior(self.predict, self.weights, starts), cold, proven)
+            prior = Prior(self.predict, self.weights, starts, self._costs)
+            then = WarmStartOptimizer(prior, cold, proven, self.options.thrift)
         rows = self.space.complete(self.winners[self._opening()], np.random.default_rng(seed))
         return Opening(rows, then) if len(rows) else then
 

@@ -10,14 +10,17 @@ from ray_warmstart.encoders import catalogue
 from ray_warmstart.encoders.encoder import Encoder
 from ray_warmstart.experience.families import MODELS
 from ray_warmstart.experience.task import Task
+from ray_warmstart.space.parameters import is_number
 
 STRATEGIES = ("portfolio", "nearest")
+THRIFT, MOST_THRIFT = 1.0, 5
 
 
 @dataclass(frozen=True)
 class Options:
     encoder: str | Encoder | None = None
     strategy: str = "portfolio"
+    thrift: float = THRIFT
 
     def __post_init__(self) -> None:
         if not isinstance(self.encoder, Encoder | None) and self.encoder not in catalogue.NAMES:
@@ -27,6 +30,8 @@ class Options:
             )
         if self.strategy not in STRATEGIES:
             raise ValueError(f"strategy must be 'portfolio' or 'nearest', not {self.strategy!r}.")
+        if not (is_number(self.thrift) and 0 <= self.thrift <= MOST_THRIFT):
+            raise ValueError(f"thrift must be from 0 to {MOST_THRIFT}, not {self.thrift!r}.")
 
     def embedding(self, task: Task) -> catalogue.Embedding:
         embed = catalogue.embedding(self.encoder)

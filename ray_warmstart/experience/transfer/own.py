@@ -39,7 +39,7 @@ class PlacedRun:
         if len(order) > MOST_TRIALS:
             spread = np.linspace(MOST_TRIALS // 3, len(order) - 1, MOST_TRIALS * 2 // 3)
             order = order[np.append(np.arange(MOST_TRIALS // 3), spread.astype(int))]
-        self.losses, self.rows = losses[order], self.placement.rows[order]
+        self.positions, self.losses, self.rows = order, losses[order], self.placement.rows[order]
         self.points = translation.coordinates(self.rows, self.placement.beyond[order])
 
     @property

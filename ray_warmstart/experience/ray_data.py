@@ -1,0 +1,52 @@
+"""Sampling a Ray Data dataset, so that only the sample comes to the driver."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ray_warmstart.encoders.sample import Kind, Sample, draw_sample
+
+FETCHED_ROWS = 20_000
+"""More than are described, so that rare classes are among them."""
+
+
+def is_dataset(X: Any) -> bool:
+    """Ray Data is slow to import, and whoever has a dataset has imported it."""
+    return "ray.data" in sys.modules and isinstance(X, sys.modules["ray.data"].Dataset)
+
+
+def sample_dataset(dataset: Any, target: Any, kind: Kind | None) -> Sample:
+    """The sizes of the whole and of its classes are scaled up from a seeded random sample."""
+    if not isinstance(target, str):
+        raise TypeError("With a Ray Data dataset, y must be the name of its target column.")
+    if not (total := dataset.count()):
+        raise ValueError("The dataset has no rows.")
+    if target not in (names := dataset.columns()):
+        raise ValueError(f"The dataset has no column {target!r}. It has: {', '.join(names)}.")
+    batch = _fetch(dataset, FETCHED_ROWS / total)
+    y = batch.pop(target)
+    # A tensor column is as many columns as it has cells.
+    parts = [pd.DataFrame(values.reshape(len(y), -1)) for values in batch.values()]
+    sample = draw_sample(pd.concat([pd.DataFrame(index=range(len(y))), *parts], axis=1), y, kind)
+    scale = total / len(y)
+    return replace(
+        sample,
+        class_sizes=np.round(scale * sample.class_sizes).astype(np.intp),
+        total_rows=round(scale * sample.total_rows),
+    )
+
+
+def _fetch(dataset: Any, share: float) -> dict[str, Any]:
+    """The same rows in the same order every time. The dataset keeps its own settings."""
+    sampled = dataset.random_sample(share, seed=0) if share < 1 else dataset
+    options = sampled.context.execution_options
+    before, options.preserve_order = options.preserve_order, True
+    try:
+        return dict(sampled.take_batch(2 * FETCHED_ROWS, batch_format="numpy"))
+    finally:
+        options.preserve_order = before

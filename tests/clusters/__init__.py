@@ -1,0 +1,1 @@
+"""Several nodes, monitoring, shared stores and failures."""
