@@ -130,7 +130,7 @@ def main(arguments: list[str] | None = None) -> None:
     sub["run"].add_argument("--methods", nargs="+", choices=methods)
     sub["run"].add_argument("--seeds", type=int, default=1)
     sub["run"].add_argument("--trials", type=int, default=50, help="at most, on a suite of tables")
-    parts = [*reported, "families", "held-out", "large", "own-space", "suggest", "agreement"]
+    parts = [*reported, "families", "lightgbm", "large", "own-space", "suggest", "agreement"]
     sub["report"].add_argument("part", choices=parts)
     sub["time"].add_argument("part", choices=["overhead", "scale", "decisions"])
     args = parser.parse_args(arguments)

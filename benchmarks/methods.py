@@ -95,17 +95,12 @@ def _tpe(problem: Problem, space: Space, seed: int) -> Searcher:
 
 
 def _cold(problem: Problem, space: Space, seed: int) -> Searcher:
-    return ray_warmstart.SMACSearch(space, "loss", "min", seed=seed, surrogate="forest")
+    return ray_warmstart.SMACSearch(space, "loss", "min", seed=seed)
 
 
 def _warm(problem: Problem, space: Space, seed: int, **options: Any) -> Searcher:
     task = problem.task()
     return ray_warmstart.WarmStartSearch(space, "loss", "min", task=task, seed=seed, **options)
-
-
-def _ablated(encoder: str, problem: Problem, space: Space, seed: int) -> Searcher:
-    """The surrogate has no say before trial 16."""
-    return _warm(problem, space, seed, encoder=encoder, surrogate="forest")
 
 
 @cache
@@ -126,10 +121,10 @@ METHODS = {
     "random": Method("Random search", _random),
     "landmarkers": Method("Shared random configurations", lambda p, s, _: _random(p, s, 0)),
     "tpe": Method("Optuna TPE", _tpe),
-    "cold": Method("SMACSearch, forest", _cold),
+    "cold": Method("SMACSearch", _cold),
     "portfolio": Method(
         "Fixed greedy portfolio", lambda p, *_: Scripted(iter(_fixed_portfolio(p.model)))
     ),
-    **{name: Method(f'`encoder="{name}"`', partial(_ablated, name)) for name in NAMES[:0:-1]},
+    **{name: Method(f'`encoder="{name}"`', partial(_warm, encoder=name)) for name in NAMES[:0:-1]},
     "warm": Method("WarmStartSearch", _warm),
 }

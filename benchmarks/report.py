@@ -14,7 +14,7 @@ from benchmarks.regret import read_trials, regrets, trials_to_reach
 
 Curves = dict[str, pd.DataFrame]
 
-OURS = "probes"
+OURS = "warm"
 SHOWN = (1, 3, 5, 10, 20, 30, 50)
 VIEWS = {"loss": "Validation rows", "test": "Rows the search never saw"}
 # Our trials, the peer, and the peer's trials.

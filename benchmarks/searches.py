@@ -69,8 +69,12 @@ def _own_space() -> dict[str, Any]:
     }
 
 
+def _peers(trials: int) -> dict[str, int]:
+    return {"defaults": 1, "flaml": 1} | dict.fromkeys(["random", "tpe", "cold", "warm"], trials)
+
+
 def _family(model: str) -> Suite:
-    trials = {"tpe": 25, "warm": 5}
+    trials = _peers(50) if model == "lightgbm" else {"tpe": 25, "warm": 5}
     if model in AGAINST_PORTFOLIO:
         trials["portfolio"] = 5
     if model in ABLATED:
@@ -79,15 +83,8 @@ def _family(model: str) -> Suite:
     return Suite(tables, partial(search_space, model), trials, model)
 
 
-def _peers(trials: int) -> dict[str, int]:
-    return {"defaults": 1, "flaml": 1} | dict.fromkeys(["random", "tpe", "cold", "probes"], trials)
-
-
-_lightgbm_space = partial(search_space, "lightgbm")
-
 SUITES = {
-    "held-out": Suite(_held_out, _lightgbm_space, _peers(50)),
-    "large": Suite(_large, _lightgbm_space, _peers(50), subsampled=False),
+    "large": Suite(_large, partial(search_space, "lightgbm"), _peers(50), subsampled=False),
     "own-space": Suite(_held_out, _own_space, _peers(20)),
     **{model: _family(model) for model in MODELS},
 }

@@ -69,18 +69,18 @@ def data(tmp_path):
 
 def test_the_runner_resumes_and_writes_the_page(data):
     page = data / "page.md"
-    page.write_text("before\n<!-- held-out -->\nstale\n<!-- /held-out -->\nafter\n")
+    page.write_text("before\n<!-- lightgbm -->\nstale\n<!-- /lightgbm -->\nafter\n")
     common = ["--work", str(data / "work"), "--page", str(page), "--jobs", "1"]
-    journal = data / "work/benchmarks/held-out/probes/0/one.json"
-    main([*common, "run", str(data), "held-out", "--trials", "2"])
+    journal = data / "work/benchmarks/lightgbm/warm/0/one.json"
+    main([*common, "run", str(data), "lightgbm", "--trials", "2"])
     begun = json.loads(journal.read_bytes())
-    main([*common, "run", str(data), "held-out", "--trials", "3"])
+    main([*common, "run", str(data), "lightgbm", "--trials", "3"])
     assert json.loads(journal.read_bytes())[:-1] == begun
-    main([*common, "report", str(data), "held-out"])
+    main([*common, "report", str(data), "lightgbm"])
     text = page.read_text("utf-8")
     assert all(word in text for word in ("before", "FLAML zero-shot", "2 tables", "after"))
     assert "stale" not in text
-    assert (data / "images/held-out.png").read_bytes().startswith(b"\x89PNG")
+    assert (data / "images/lightgbm.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_cold_suite_pairs_its_seeds_and_writes_the_page(tmp_path, monkeypatch):
@@ -107,4 +107,4 @@ def test_each_test_function_has_the_minimum_that_regret_assumes(name):
 def test_a_family_in_the_experience_is_never_evaluated(data):
     (data / "tables/index.csv").write_text("name,family\none,wdbc\nAustralian,wdbc\n")
     with pytest.raises(ValueError, match="knows the families of: one"):
-        main(["--work", str(data / "work"), "run", str(data), "held-out"])
+        main(["--work", str(data / "work"), "run", str(data), "lightgbm"])
