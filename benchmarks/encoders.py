@@ -15,7 +15,7 @@ from ray_warmstart.encoders.catalogue import DEFAULT, PUBLISHED
 from ray_warmstart.encoders.objectives import Example
 from ray_warmstart.encoders.sample import draw_sample
 from ray_warmstart.encoders.training import train
-from ray_warmstart.experience.encoding import landmarkers
+from ray_warmstart.experience.encoder_training import landmarkers
 from ray_warmstart.experience.families import FAMILIES
 from ray_warmstart.experience.transfer.builtin import builtin_evidence
 from ray_warmstart.space.user import read_space

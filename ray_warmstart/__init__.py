@@ -2,7 +2,7 @@
 
 from ray_warmstart.callbacks.dashboard import DashboardCallback
 from ray_warmstart.encoders.encoder import Encoder
-from ray_warmstart.experience.encoding import train_encoder
+from ray_warmstart.experience.encoder_training import train_encoder
 from ray_warmstart.experience.families import search_space
 from ray_warmstart.experience.store import Experience
 from ray_warmstart.experience.task import Task

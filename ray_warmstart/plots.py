@@ -10,9 +10,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
-from matplotlib import pyplot
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 from ray.tune import ResultGrid
 
 from ray_warmstart.schedulers.hyperucb import HyperUCBScheduler
@@ -20,6 +17,13 @@ from ray_warmstart.schedulers.tune import recall
 from ray_warmstart.search.adapter import OptimizerSearch
 from ray_warmstart.search.lamcts import LAMCTSSearch
 from ray_warmstart.search.warm_start import WarmStartSearch
+
+try:
+    from matplotlib import pyplot
+    from matplotlib.axes import Axes
+    from matplotlib.ticker import MaxNLocator, PercentFormatter
+except ImportError as error:
+    raise ImportError("Plots need Matplotlib: pip install 'ray-warmstart[plots]'.") from error
 
 SELECTED, OTHER = "#cfe3f5", "#f2f2f2"
 FATES: dict[str, dict[str, Any]] = {
@@ -37,7 +41,9 @@ def best_so_far(
     named = searchers if isinstance(searchers, Mapping) else {type(searchers).__name__: searchers}
     tables = [searcher.progress() for searcher in named.values()]
     if not any(table.iloc[:, 0].count() for table in tables):
-        raise ValueError("There is nothing to draw: no trial has a result yet.")
+        raise ValueError(
+            "There is nothing to draw: no trial has a result yet. Run the search first."
+        )
     axes = axes or _new_axes(6, 4)
     lines = [axes.step(t.index, t.iloc[:, 1], where="post")[0] for t in tables]
     for table, line in zip(tables, lines, strict=True):
@@ -97,7 +103,10 @@ def learning_curves(
     frames = [(trial, analysis.trial_dataframes[trial.trial_id]) for trial in analysis.trials]
     curves = [(trial, f[[unit, metric]]) for trial, f in frames if {unit, metric} <= {*f}]
     if not curves:
-        raise ValueError(f"There is nothing to draw: no trial reported {unit!r} and {metric!r}.")
+        raise ValueError(
+            f"There is nothing to draw: no trial reported {unit!r} and {metric!r}. "
+            "Give the scheduler that ran these results."
+        )
     best = analysis.get_best_trial(metric, scheduler.objective[1])
     axes, legend = axes or _new_axes(7, 4.5), {}
     for trial, curve in curves:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +16,28 @@ from ray_warmstart.space.parameters import Array
 Description = Mapping[str, float]
 """A dataset's summary numbers, by name."""
 
-
+STEPS = "training_iteration"
 GROWTH = 1.15
+LARGEST = 1e100
+"""Numbers are cut off here, where their sums and squares cannot yet overflow."""
+
+
+def as_float(value: Any) -> float:
+    """A reported value as a number, or NaN."""
+    try:
+        return float(np.squeeze(value))
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def sign(mode: str | None) -> int:
+    """What turns a metric into a loss, and back."""
+    return 1 if mode == "min" else -1
+
+
+def gaps_from_best(losses: Array) -> Array:
+    """Halved, so that those between huge losses cannot overflow."""
+    return losses / 2 - np.nanmin(losses) / 2
 
 
 @dataclass(frozen=True)
@@ -108,7 +130,7 @@ class Run:
         of those that went the whole way, whatever its last report says.
         """
         name = metric if metric is not None and metric in self.modes else self.metric
-        losses = self.scores[name] * (1 if self.modes[name] == "min" else -1)
+        losses = self.scores[name] * sign(self.modes[name])
         short, whole = list(self.stopped), np.delete(losses, self.stopped)
         if short and np.isfinite(whole).any():
             floor = np.nextafter(np.nanmedian(whole), np.inf)

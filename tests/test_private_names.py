@@ -10,7 +10,7 @@ from ray.tune.schedulers import HyperBandScheduler
 from smac.acquisition.function import EI
 
 from ray_warmstart.space.template import PLACEHOLDER_TOKENS
-from tests.driving import as_tune_passes
+from tests.support.driving import as_tune_passes
 
 
 @pytest.mark.parametrize(

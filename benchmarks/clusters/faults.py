@@ -20,7 +20,7 @@ from benchmarks.clusters.driver import CASES, NAME, plugins
 from cluster.rehearse import Cluster, can_isolate
 from ray_warmstart import Experience
 from ray_warmstart.experience.builder.journal import Journal
-from ray_warmstart.search.snapshot import saved_trials
+from ray_warmstart.search.restoring import saved_trials
 
 ROOT = Path(__file__).parents[2]
 TRIALS, KILLS = 150, 10

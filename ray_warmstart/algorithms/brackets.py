@@ -47,6 +47,10 @@ class Ladder:
             start, skipped = start + self.sizes[skipped], skipped + 1
         return Bracket(range(start, start + self.sizes[skipped]), self.milestones[skipped:])
 
+    def opens(self, position: int) -> bool:
+        """Whether the trial that starts after `position` others is the first of its bracket."""
+        return self.bracket(position).positions.start == position
+
     def survivors(self, count: int, halvings: int = 1) -> int:
         """How many of `count` trials go on. One always does, however few they are."""
         for _ in range(halvings):

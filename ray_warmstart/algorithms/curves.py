@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ray_warmstart.records import LARGEST
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
 LEVELS_PER_DOUBLING = 4
-LARGEST = 1e100
-"""Sums of losses beyond this could overflow."""
 BEHIND = 2 / 3
 """A scheduler is at work if this share of the trials that ended early were behind the others."""
 

@@ -13,13 +13,12 @@ from smac.main.exceptions import ConfigurationSpaceExhaustedException
 from smac.runhistory import StatusType, TrialInfo, TrialValue
 
 from ray_warmstart.algorithms.optimizer import Candidates, keys
-from ray_warmstart.records import History
+from ray_warmstart.records import LARGEST, History
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.export import Export
 from ray_warmstart.space.parameters import Array
 
 RETRIES = 100
-LARGEST = 1e100
 """SMAC's scaling overflows on a penalty such as the largest float."""
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
 
 from ray_warmstart.algorithms.kernels import JITTER, Kernel, fit_kernel
 from ray_warmstart.algorithms.optimizer import Candidates
 from ray_warmstart.algorithms.surrogate import Forecast, Refitted, representatives, warped
+from ray_warmstart.records import History
 from ray_warmstart.space.core import MIDDLE, Space
 from ray_warmstart.space.parameters import Array
 
@@ -38,8 +40,7 @@ class GaussianProcess:
 
     def forecast(self, candidates: Candidates) -> Forecast:
         space, history = candidates.space, candidates.history
-        kernel, kept = self._kernel(space, history), representatives(history.losses, MOST_RESULTS)
-        X = space.features(np.vstack([history.rows[kept], history.pending[-MOST_PENDING:]]), MIDDLE)
+        kernel, (kept, X) = self._kernel(space, history), modelled(space, history)
         prior = kernel(X, X)
         gram = prior + (kernel.noise**2 + JITTER) * np.eye(len(X))
         whitener = dtrtri(cholesky(gram, lower=True, check_finite=False), lower=True)[0]
@@ -59,6 +60,13 @@ class GaussianProcess:
         best = (prior[:, : len(kept)] @ alpha).min()
         may_leap = candidates.rng.random() < ROOMY / _dimension(history.rows[kept])
         return Forecast(predict, best - may_leap * candidates.rng.choice(MARGINS))
+
+
+def modelled(space: Space, history: History) -> tuple[NDArray[np.intp], Array]:
+    """The positions of the results to model; and their features, then those of running trials."""
+    kept = representatives(history.losses, MOST_RESULTS)
+    rows = np.vstack([history.rows[kept], history.pending[-MOST_PENDING:]])
+    return kept, space.features(rows, MIDDLE)
 
 
 def _dimension(rows: Array) -> float:

@@ -7,19 +7,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from ray_warmstart.algorithms.bandit import Score, kernel_score, linear_score
-from ray_warmstart.algorithms.curves import LARGEST, projected
+from ray_warmstart.algorithms.curves import projected
 from ray_warmstart.algorithms.gaussian_process import (
-    MOST_PENDING,
     MOST_RESULTS,
     expected_kernel,
     fit_to_losses,
+    modelled,
 )
 from ray_warmstart.algorithms.kernels import fit_kernel
 from ray_warmstart.algorithms.optimizer import Acquisition, Candidates
 from ray_warmstart.algorithms.rules import Gram, Rules
 from ray_warmstart.algorithms.smac import SMACOptimizer
 from ray_warmstart.algorithms.surrogate import Refitted, representatives, warped
-from ray_warmstart.records import History
+from ray_warmstart.records import LARGEST, History
 from ray_warmstart.space.core import MIDDLE, Space
 from ray_warmstart.space.parameters import Array
 
@@ -103,8 +103,7 @@ class BanditOptimizer(SMACOptimizer):
 
     def improvement(self, candidates: Candidates) -> Acquisition:
         space, history = candidates.space, candidates.history
-        kept = representatives(history.losses, MOST_RESULTS)
-        X = space.features(np.vstack([history.rows[kept], history.pending[-MOST_PENDING:]]), MIDDLE)
+        kept, X = modelled(space, history)
         learned = self._kernel(space, history) if self._rules.kernel == "matern" else None
         score = _score(self._rules, X, -warped(history.losses[kept]), np.ones(len(X)), learned)
         return lambda rows: score(space.features(rows, MIDDLE))

@@ -12,7 +12,7 @@ from scipy.stats import sobol_indices, uniform
 from ray_warmstart.algorithms.gaussian_process import learn_kernel
 from ray_warmstart.algorithms.kernels import JITTER
 from ray_warmstart.algorithms.surrogate import representatives
-from ray_warmstart.records import History
+from ray_warmstart.records import History, gaps_from_best
 from ray_warmstart.space.core import MIDDLE, Space
 from ray_warmstart.space.parameters import Array
 
@@ -44,7 +44,7 @@ def importances(space: Space, history: History) -> Array:
 
 
 def _standardised(losses: Array) -> Array:
-    gaps = losses / 2 - np.nanmin(losses) / 2  # halved, so that huge losses cannot overflow
+    gaps = gaps_from_best(losses)
     ceiling = np.nanquantile(gaps, CEILING, method="lower") or np.nanmax(gaps) or 1
     shares = np.fmin(gaps, ceiling) / ceiling
     return np.asarray((shares - shares.mean()) / (shares.std() or 1))

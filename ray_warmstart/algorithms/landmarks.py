@@ -34,9 +34,9 @@ def cluster_portfolio(features: Array, loss: Callable[[int, int], float], size: 
     return chosen
 
 
-def nearest(past: Array, new: Array, count: int = NEIGHBOURS) -> list[int]:
+def nearest(past: Array, new: Array) -> list[int]:
     """The past tables closest by Euclidean distance, whose winners the warm start runs."""
-    return np.argsort(np.linalg.norm(past - new, axis=1), kind="stable")[:count].tolist()
+    return np.argsort(np.linalg.norm(past - new, axis=1), kind="stable")[:NEIGHBOURS].tolist()
 
 
 def rank_normalised(scores: Array) -> Array:

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import logsumexp, ndtr, softmax
 
 from ray_warmstart.algorithms.surfaces import matern
-from ray_warmstart.records import History
+from ray_warmstart.records import History, gaps_from_best
 from ray_warmstart.space.parameters import Array
 
 BLEND = 0.6
@@ -184,7 +184,7 @@ class _Mixture:
 def _gaps(losses: Array) -> Array:
     """Each loss's distance from the best, in typical distances. Failures come out worst."""
     finite = np.isfinite(losses)
-    gaps = losses / 2 - losses[finite].min() / 2  # halved, so that huge losses cannot overflow
+    gaps = gaps_from_best(losses)
     positive = gaps[finite & (gaps > 0)]
     typical = np.quantile(positive, 0.75, method="lower") if len(positive) else 1.0
     gaps = np.minimum(gaps / typical, 30)

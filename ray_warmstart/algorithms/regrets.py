@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ray_warmstart.algorithms.surfaces import SHIFT
+from ray_warmstart.records import gaps_from_best
 from ray_warmstart.space.parameters import Array
 
 WORST = 12.0
@@ -15,7 +16,7 @@ FAILURE = 3.0
 
 def by_density(losses: Array, points: Array) -> Array:
     """A search crowds around its best trials, so each trial counts less the more it is crowded."""
-    gaps = _gaps(losses)
+    gaps = gaps_from_best(losses)
     distances = cdist(points, points)
     reach = np.quantile(distances, 0.9) / 2 or 1
     weights = 1 / np.exp(-((distances / reach) ** 2)).sum(axis=1)
@@ -32,17 +33,13 @@ def by_expectation(losses: Array, expected: Array) -> Array:
 
     A warm-started run may hold no ordinary guess at all, so it cannot supply its own scale.
     """
-    gaps = _gaps(losses)
+    gaps = gaps_from_best(losses)
     scored = np.isfinite(gaps)
     if not (gaps > 0).any():
         return _scaled(gaps, 1)
     scales = np.median(gaps[gaps > 0]) * 2.0 ** np.arange(-2, 5, 0.25)
     means = np.log(np.minimum(gaps[scored, None] / scales, WORST) + SHIFT).mean(axis=0)
     return _scaled(gaps, scales[np.abs(means - expected[scored].mean()).argmin()])
-
-
-def _gaps(losses: Array) -> Array:
-    return losses / 2 - np.nanmin(losses) / 2  # halved, so that huge losses cannot overflow
 
 
 def _scaled(gaps: Array, ordinary: float) -> Array:

@@ -18,8 +18,7 @@ from ray.util.metrics import Gauge
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ray_warmstart.callbacks.status import Status, status_of
-from ray_warmstart.search.checks import check_objective
-from ray_warmstart.space.parameters import is_number
+from ray_warmstart.checks import check_above, check_objective
 
 logger = logging.getLogger("ray.tune.warmstart")  # Ray sends its own loggers to the job log
 
@@ -56,8 +55,8 @@ class DashboardCallback(Callback):
         check_objective(metric, mode)
         if (metric is None) != (mode is None):
             raise ValueError("Give both metric and mode, or neither.")
-        if not (is_number(every) and every > 0):
-            raise ValueError(f"every must be a positive number of seconds, not {every!r}.")
+        if every != math.inf:
+            check_above("every", every, 0)
         self._metric, self._mode, self._every = metric, mode, every
         self.setup()
 

@@ -10,7 +10,7 @@ from ray.tune.experiment import Trial
 from ray.tune.result import TIME_TOTAL_S
 from ray.tune.utils import flatten_dict
 
-from ray_warmstart.experience.results import as_float
+from ray_warmstart.records import as_float
 from ray_warmstart.schedulers.hyperucb import SCHEDULERS, HyperUCBScheduler
 from ray_warmstart.search.adapter import SEARCHERS
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ray_warmstart.encoders.encoder import PROBES, Encoder, as_vector
-from ray_warmstart.encoders.names import PROBE_NAMES, STATISTICS
+from ray_warmstart.encoders.probe_names import PROBE_NAMES, STATISTICS
 from ray_warmstart.records import Description
 from ray_warmstart.space.parameters import Array
 

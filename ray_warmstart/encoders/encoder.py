@@ -15,7 +15,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from ray_warmstart.encoders.names import PROBE_NAMES
+from ray_warmstart.encoders.probe_names import PROBE_NAMES
 from ray_warmstart.records import Description
 from ray_warmstart.space.parameters import Array
 
@@ -89,9 +89,14 @@ class Encoder:
                 metadata = file.metadata() or {}
                 weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         except SafetensorError as error:
-            raise ValueError(f"{path} is damaged, or is not an encoder: {error}") from error
+            raise ValueError(
+                f"{path} is damaged, or is not an encoder ({error}). Give a file that `save` wrote."
+            ) from error
         if FORMAT not in metadata:
-            raise ValueError(f"{path} is not an encoder, or is from a newer ray_warmstart.")
+            raise ValueError(
+                f"{path} is not an encoder, or is from a newer ray_warmstart. "
+                "Give a file that `save` wrote, or upgrade."
+            )
         about = json.loads(metadata[FORMAT])
         return cls(about["objective"], weights, about["tasks"], tuple(about["models"]))
 

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from ray_warmstart.algorithms.landmarks import rank_normalised
-from ray_warmstart.encoders.names import PROBE_NAMES
 from ray_warmstart.encoders.networks import Dataset2Vec, Ranker
 from ray_warmstart.encoders.pairs import histograms, matrices
+from ray_warmstart.encoders.probe_names import PROBE_NAMES
 from ray_warmstart.encoders.sample import Sample
 from ray_warmstart.records import Description
 from ray_warmstart.space.parameters import Array
@@ -74,7 +74,7 @@ class _Published(Objective):
         super().__init__(examples, device)
         self._matrices = [matrices(e.sample) for e in examples if e.sample is not None]
         if len(self._matrices) < len(examples):
-            raise ValueError("This objective needs the table of every example.")
+            raise ValueError("This objective needs the table of every example. Give `tables`.")
         self._tables = [self._tensor(histograms(*table)) for table in self._matrices]
         self._landmarkers = self._tensor(np.array([e.landmarkers.ravel() for e in examples]))
 

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ray_warmstart.encoders.sample import LARGEST, Column, Sample
+from ray_warmstart.encoders.sample import Column, Sample
+from ray_warmstart.records import LARGEST
 from ray_warmstart.space.parameters import Array
 
 FEATURE_KNOTS = np.linspace(0, 1, 17)

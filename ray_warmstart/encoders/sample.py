@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import heapq
-import warnings
 import zlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ray_warmstart.checks import check_one_of
 from ray_warmstart.encoders import containers
+from ray_warmstart.records import LARGEST
 from ray_warmstart.space.parameters import Array
-from ray_warmstart.space.spelling import NUMBER_ADVICE, loosely, reads_as_number
+from ray_warmstart.space.spelling import check_spelling
 
 Kind = Literal["classification", "regression"]
 
@@ -25,7 +26,7 @@ ROWS = 2000
 COLUMNS = 48
 FEW_LABELS = 20
 ROWS_PER_CLASS = 10
-LARGEST = 1e100  # beyond this, a variance would overflow
+WRONG_Y = "Check which column it is."
 BLANKS = ("", "nan", "none", "<na>", "nat")
 """How a gap reads once a table has been turned into text, as by `astype(str)`."""
 
@@ -63,9 +64,12 @@ def draw_sample(X: Any, y: Any, kind: Kind | None = None) -> Sample:
     """Sample a dataset, leaving out unlabelled rows and constant or identifier columns."""
     X, target = containers.as_table(X), containers.as_series(y)
     if X.shape[0] != len(target):
-        raise ValueError(f"X has {X.shape[0]} rows but y has {len(target)}: their lengths differ.")
+        raise ValueError(
+            f"X has {X.shape[0]} rows but y has {len(target)}: their lengths differ. "
+            "Give one target for each row."
+        )
     if not len(target):
-        raise ValueError("The dataset has no rows.")
+        raise ValueError("The dataset has no rows. With no table, use `Task(model=...)`.")
     if not X.shape[1]:
         raise ValueError("X has no columns. If it is from a CSV file, check the separator.")
     values, class_sizes = _read_target(target, kind)
@@ -82,19 +86,19 @@ def draw_sample(X: Any, y: Any, kind: Kind | None = None) -> Sample:
 
 
 def _read_target(target: pd.Series, kind: Kind | None) -> tuple[Array, NDArray[np.intp]]:
-    if kind not in (None, "classification", "regression"):
-        raise ValueError(f"kind must be 'classification' or 'regression', not {kind!r}.")
+    if kind is not None:
+        check_one_of("kind", kind, get_args(Kind))
     codes, labels = _factorize(target, blanks=("",))  # "none" may well be a class
     numbers = as_numbers(labels)
     if numbers is None:
-        _check_spelling(labels, "y")
+        check_spelling(labels, "y")
     if numbers is not None:
         codes = np.where(np.isfinite(np.append(numbers, np.nan))[codes], codes, -1)
     sizes = np.bincount(codes[codes >= 0], minlength=len(labels))
     if not sizes.any():
-        raise ValueError("The dataset has no rows with a label: every value of y is missing.")
+        raise ValueError(f"The dataset has no rows with a label: all of y is missing. {WRONG_Y}")
     if np.count_nonzero(sizes) == 1:
-        raise ValueError("y has only one class or value, so there is nothing to learn.")
+        raise ValueError(f"y has only one class or value, so there is nothing to learn. {WRONG_Y}")
     if kind is None:
         declared = target.dtype == "category" or pd.api.types.infer_dtype(labels) == "string"
         classes = numbers is None or are_labels(numbers[sizes > 0], sizes[sizes > 0], declared)
@@ -103,7 +107,10 @@ def _read_target(target: pd.Series, kind: Kind | None) -> tuple[Array, NDArray[n
         order = np.argsort(-sizes, kind="stable")
         return np.append(np.argsort(order), np.nan)[codes], sizes[order[sizes[order] > 0]]
     if numbers is None:
-        raise ValueError("A regression needs numbers in y, but y holds other values.")
+        raise ValueError(
+            "A regression needs numbers in y, but y holds other values. "
+            "Convert them, or pass kind='classification'."
+        )
     return np.append(numbers.clip(-LARGEST, LARGEST), np.nan)[codes], sizes[:0]
 
 
@@ -140,7 +147,7 @@ def _read_column(series: pd.Series) -> Column | None:
     if len(distinct) + (present < len(codes)) < 2:
         return None
     if numbers is None:
-        _check_spelling(distinct, "A column of X")
+        check_spelling(distinct, "A column of X")
     if numbers is not None and len(distinct) > 2:
         numbers = np.append(numbers, np.nan)[codes]
         return Column(pd.Series(numbers).rank(pct=True).to_numpy(), numbers, categorical=False)
@@ -149,26 +156,6 @@ def _read_column(series: pd.Series) -> Column | None:
     # Two values are one split to any model, whether they are booleans, numbers or words.
     values = np.where(codes < 0, np.nan, codes)
     return Column(values, values, categorical=len(distinct) > 2)
-
-
-def _check_spelling(distinct: pd.Series, subject: str) -> None:
-    """Nothing is corrected, since the model being tuned will see the text as it is too."""
-    texts = [value for value in distinct[:ROWS] if isinstance(value, str)]
-    spellings: dict[Hashable, str] = {}
-    if len(texts) > 2 and all(map(reads_as_number, texts)):
-        warnings.warn(
-            f"{subject} holds numbers as text, such as {max(texts, key=len)!r}, so it is not "
-            f"described as numbers. {NUMBER_ADVICE}",
-            stacklevel=2,
-        )
-    for text in texts:
-        if len(text) > 1 and (first := spellings.setdefault(loosely(text), text)) != text:
-            warnings.warn(
-                f"{subject} has both {first!a} and {text!a}, which count as different values. "
-                "If they are one, spell them alike.",
-                stacklevel=2,
-            )
-            return
 
 
 def _most_varied(columns: Iterable[Column | None]) -> tuple[tuple[Column, ...], int]:

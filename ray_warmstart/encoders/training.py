@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
+from ray_warmstart.checks import check_count, check_one_of, check_within
 from ray_warmstart.encoders.encoder import Encoder
 from ray_warmstart.encoders.objectives import OBJECTIVES, Example, Objective
 
@@ -56,10 +57,10 @@ def train(
         seed: Decides the split, the initial weights and the batches.
         progress: Whether to show a progress bar.
     """
-    if objective not in OBJECTIVES:
-        raise ValueError(f"objective must be one of {', '.join(OBJECTIVES)}, not {objective!r}.")
-    if not 1 <= shrink <= 256 or (epochs is not None and epochs < 1):
-        raise ValueError("shrink must be from 1 to 256, and epochs at least 1.")
+    check_one_of("objective", objective, OBJECTIVES)
+    check_within("shrink", shrink, 1, 256)
+    if epochs is not None:
+        check_count("epochs", epochs, 1)
     place = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     kind, members = OBJECTIVES[objective], []
     for member in range(kind.members):
@@ -111,7 +112,8 @@ def _split(
     families = sorted({example.family for example in examples})
     if len(families) < FEWEST_FAMILIES:
         raise ValueError(
-            f"Training needs tables of at least {FEWEST_FAMILIES} families, not {len(families)}."
+            f"Training needs tables of at least {FEWEST_FAMILIES} families, not {len(families)}. "
+            "Add runs of more tables, or use more labels in `families`."
         )
     count = max(2, round(STOPPING_SHARE * len(families)))
     apart = set(

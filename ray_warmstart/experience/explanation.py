@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ray_warmstart.encoders.encoder import PROBES
 from ray_warmstart.experience.families import vocabulary
 from ray_warmstart.experience.transfer.advice import Advice
 from ray_warmstart.experience.transfer.relevance import vector
@@ -116,13 +117,13 @@ def _reason(advice: Advice, position: int) -> str:
     run = advice.runs[position]
     if advice.is_same_task(position):
         return "an earlier run of this task"
-    embed = advice.options.embedding(advice.task).place
+    embed = advice.embedding.place
     if vector(embed, advice.task) is None or vector(embed, run) is None:
         return "the same model; no tables compared"
     likeness = (
         "a similar" if advice.weights[position] >= advice.weights.mean() else "a less similar"
     )
-    probes = run.descriptions.get("probes", {})
+    probes = run.descriptions.get(PROBES, {})
     size = [
         f"{10 ** probes[f'log_{n}']:,.0f} {n}" for n in ("rows", "columns") if f"log_{n}" in probes
     ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import uuid
 import warnings
 from collections.abc import Iterator
@@ -32,11 +33,19 @@ def locate(
     if filesystem is None and "://" in text:
         try:
             filesystem, text = fs.FileSystem.from_uri(text)
-        except ValueError as error:
-            raise ValueError(f"{text!r} is not a URI that pyarrow can open: {error}") from error
+        except ValueError:
+            raise ValueError(
+                f"{shown(text)!r} is not a URI that pyarrow can open. Give a local folder, a URI "
+                "such as s3://bucket/runs with its keys percent-encoded, or `filesystem=`."
+            ) from None  # pyarrow's message may quote the keys
     if filesystem is None or isinstance(filesystem, fs.LocalFileSystem):
         return filesystem or fs.LocalFileSystem(), Path(text).expanduser().resolve().as_posix()
     return filesystem, text.rstrip("/")
+
+
+def shown(path: str | os.PathLike[str]) -> str:
+    """For a message: without the keys or options that a URI may hold."""
+    return re.sub(r"://(?:.*@)?([^?]*).*", r"://\1", os.fspath(path), count=1, flags=re.DOTALL)
 
 
 def read_bytes(filesystem: fs.FileSystem, path: str) -> bytes:
@@ -58,7 +67,10 @@ class RunFolder:
         self._decoded: dict[str, tuple[tuple[int, int], Run]] = {}
         kind = filesystem.get_file_info(root).type
         if kind == fs.FileType.File:
-            raise ValueError(f"Experience must be a folder, but {root} is a file.")
+            raise ValueError(
+                f"Experience must be a folder, but {root} is a file. "
+                "To import results, give a folder and call `add`."
+            )
         if read_only and kind == fs.FileType.NotFound:
             raise FileNotFoundError(f"There is no experience to read in {root}. Check the path.")
 
@@ -131,7 +143,10 @@ class RunFolder:
 
     def _check_writable(self) -> None:
         if self.read_only:
-            raise PermissionError(f"The experience in {self.root} is read-only.")
+            raise PermissionError(
+                f"The experience in {self.root} is read-only. "
+                "To write, open a folder of your own, without `read_only`."
+            )
 
     @contextmanager
     def _draft(self, path: str, data: bytes) -> Iterator[str]:

@@ -52,7 +52,7 @@ def fetch_task(task_id: int) -> Dataset:
     """A task's dataset, with a categorical target for classification and floats for regression."""
     task = _ask(f"task {task_id}", lambda: openml.tasks.get_task(task_id), PATIENCE)
     if not isinstance(task, openml.OpenMLSupervisedTask):
-        raise ValueError(f"OpenML's task {task_id} has no target to predict.")
+        raise ValueError(f"OpenML's task {task_id} has no target. Use a supervised suite.")
     data = fetch_dataset(task.dataset_id, task.target_name)
     kind = float if isinstance(task, openml.OpenMLRegressionTask) else "category"
     return Dataset(data.name, data.X, pd.Series(data.y.to_numpy()).astype(kind))
@@ -60,19 +60,26 @@ def fetch_task(task_id: int) -> Dataset:
 
 def _ask(what: str, request: Callable[[], Any], seconds: float | None) -> Any:
     usual, server = openml.config.connection_n_retries, openml.config.server
+    lacks = f"OpenML at {server} cannot give {what}"
     openml.config.connection_n_retries = ATTEMPTS
     try:
         with ThreadPool(1) as pool:  # its thread is a daemon, so a silent server holds nothing up
             return pool.apply_async(request).get(seconds)
     except TookTooLong:
-        raise ConnectionError(f"OpenML at {server} gave no answer in {seconds:g} s.") from None
+        raise _unreachable(f"OpenML at {server} gave no answer in {seconds:g} s") from None
     except OpenMLServerException as error:
-        raise ValueError(f"OpenML at {server} cannot give {what}: {error.message}") from error
+        raise ValueError(f"{lacks}: {error.message}. Check the id.") from error
     except (OpenMLServerError, OSError) as error:
-        raise ConnectionError(f"Cannot get {what} from OpenML at {server}: {error}") from error
+        raise _unreachable(f"Cannot get {what} from OpenML at {server}: {error}") from error
     except (KeyError, ExpatError) as error:
-        raise ConnectionError(f"{server} did not answer as OpenML does: {error!r}") from error
+        raise _unreachable(f"{server} did not answer as OpenML does: {error!r}") from error
     except PyOpenMLError as error:
-        raise ValueError(f"OpenML at {server} cannot give {what}: {error}") from error
+        raise ValueError(f"{lacks}: {error}. Check the id.") from error
     finally:
         openml.config.connection_n_retries = usual
+
+
+def _unreachable(problem: str) -> ConnectionError:
+    return ConnectionError(
+        f"{problem}. Check the network and `openml.config.server`, or load the data yourself."
+    )

@@ -25,9 +25,11 @@ def sample_dataset(dataset: Any, target: Any, kind: Kind | None) -> Sample:
     if not isinstance(target, str):
         raise TypeError("With a Ray Data dataset, y must be the name of its target column.")
     if not (total := dataset.count()):
-        raise ValueError("The dataset has no rows.")
+        raise ValueError("The dataset has no rows. Check how it was loaded.")
     if target not in (names := dataset.columns()):
-        raise ValueError(f"The dataset has no column {target!r}. It has: {', '.join(names)}.")
+        raise ValueError(
+            f"The dataset has no column {target!r}. Set y to one of: {', '.join(names)}."
+        )
     batch = _fetch(dataset, FETCHED_ROWS / total)
     y = batch.pop(target)
     # A tensor column is as many columns as it has cells.

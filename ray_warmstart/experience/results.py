@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 import numpy as np
+from ray.tune.result import TIME_TOTAL_S
 
+from ray_warmstart.checks import check_objective, listed
+from ray_warmstart.experience.early_stops import halved
 from ray_warmstart.experience.families import vocabulary
 from ray_warmstart.experience.folder import digest
-from ray_warmstart.experience.halving import halved
 from ray_warmstart.experience.privacy import storable
 from ray_warmstart.experience.task import Task
-from ray_warmstart.records import Run
+from ray_warmstart.records import STEPS, Run, as_float, sign
 from ray_warmstart.space.columns import Columns, by_key, config_at
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
@@ -24,10 +26,9 @@ from ray_warmstart.space.translation import Translation
 
 State = Literal["finished", "failed", "stopped", "unfinished"]
 
-STEPS = "training_iteration"
-SECONDS = "time_total_s"
 UNNAMED = "value"
 """What Optuna calls an objective that has no name."""
+NO_TRIALS = "The results hold no finished trials. Wait for one, or check which experiment this is."
 
 
 @dataclass(frozen=True)
@@ -70,20 +71,18 @@ class Results:
 
     def run(self, task: Task, space: Space | None, metric: str | None, mode: str | None) -> Run:
         """The run to store. Its id follows from its content."""
-        metric, source, mode = self._objective(metric, mode)
+        metric, source, mode = self.objective(metric, mode)
         outcomes = [
             o for o in self.outcomes if o.state != "unfinished" or math.isfinite(o.value(source))
         ]
         if not outcomes:
-            raise ValueError("The results hold no finished trials.")
+            raise ValueError(NO_TRIALS)
         values = np.array([outcome.value(source) for outcome in outcomes])
         configs = self._kept(by_key([o.config for o in outcomes]), source, task.model, space)
         short = np.array([outcome.state in ("stopped", "unfinished") for outcome in outcomes])
         steps = np.array([as_float(outcome.metrics.get(self.budget_unit)) for outcome in outcomes])
-        seconds = np.array([as_float(outcome.metrics.get(SECONDS)) for outcome in outcomes])
-        short |= halved(
-            steps, np.where(short, np.nan, values if mode == "min" else -values), configs
-        )
+        seconds = np.array([as_float(outcome.metrics.get(TIME_TOTAL_S)) for outcome in outcomes])
+        short |= halved(steps, np.where(short, np.nan, sign(mode) * values), configs)
         trials = [repr((config_at(configs, i), value)) for i, value in enumerate(values)]
         return Run(
             id=digest(task.model, task.name, sorted(trials)),
@@ -102,23 +101,27 @@ class Results:
             created=datetime.now(UTC).isoformat(timespec="milliseconds"),
         )
 
-    def _objective(self, metric: str | None, mode: str | None) -> tuple[str, str, str]:
+    def objective(self, metric: str | None, mode: str | None) -> tuple[str, str, str]:
         """The metric's name, its key in the outcomes, and its direction."""
-        if mode not in (None, "min", "max"):
-            raise ValueError(f"mode must be 'min' or 'max', not {mode!r}.")
+        check_objective(metric, mode)
         if not self.outcomes:
-            raise ValueError("The results hold no finished trials.")
+            raise ValueError(NO_TRIALS)
         reported = {key: None for outcome in self.outcomes for key in outcome.metrics}
         if metric is None:
             if len(self.modes) != 1:
-                raise ValueError(f"Give `metric`, one of: {_listed(self.modes or reported)}.")
+                raise ValueError(f"Give `metric`, one of: {listed(self.modes or reported)}.")
             [metric] = self.modes
         source = UNNAMED if metric not in reported and [*self.modes] == [UNNAMED] else metric
         if source not in reported:
-            raise ValueError(f"No trial reported {metric!r}. They reported: {_listed(reported)}.")
+            raise ValueError(
+                f"No trial reported {metric!r}. They reported: {listed(reported)}. Correct "
+                "`metric` or, for a CSV file, check its separator and its header row."
+            )
         known = self.modes.get(source)
         if known and mode and known != mode:
-            raise ValueError(f"The experiment had mode={known!r} for {metric!r}, not {mode!r}.")
+            raise ValueError(
+                f"The experiment had mode={known!r} for {metric!r}, not {mode!r}. Leave `mode` out."
+            )
         if not (direction := known or mode):
             raise ValueError(f"Give `mode`: should {metric!r} be at its 'min' or its 'max'?")
         return metric, source, direction
@@ -135,21 +138,13 @@ class Results:
         return storable(configs, {found[key] for key in translation.varied & found.keys()})
 
 
-def as_float(value: Any) -> float:
-    """A reported value as a number, or NaN."""
-    try:
-        return float(np.squeeze(value))
-    except (TypeError, ValueError, OverflowError):
-        return math.nan
-
-
 def outcomes_of(run: Run) -> list[Outcome]:
     ids, scores = run.trial_ids or map(str, range(len(run))), run.scores.items()
     return [
         Outcome(
             trial_id,
             config_at(run.configs, i),
-            ({SECONDS: run.seconds[i]} if run.seconds else {})
+            ({TIME_TOTAL_S: run.seconds[i]} if run.seconds else {})
             | ({run.budget_unit: run.budgets[i]} if run.budget_unit else {})
             | {metric: values[i] for metric, values in scores},
             "stopped" if i in run.stopped else "finished",
@@ -162,7 +157,3 @@ def _amounts(values: Array) -> tuple[float | None, ...]:
     """With None for those that are unknown, or empty if all are."""
     amounts = tuple(value if math.isfinite(value) else None for value in values.tolist())
     return amounts if np.isfinite(values).any() else ()
-
-
-def _listed(names: Collection[str]) -> str:
-    return ", ".join(map(repr, names))

@@ -43,7 +43,7 @@ def decode(data: bytes) -> Run:
         if len(text) <= MOST_BYTES and (document := json.loads(text))["format"] <= FORMAT:
             return _checked(_run(document))
     except (*_DAMAGE, OverflowError, RecursionError) as error:
-        raise ValueError(f"it is damaged ({error!r})") from error
+        raise ValueError(f"it is damaged ({error!r}), so restore it or delete it") from error
     if len(text) > MOST_BYTES:
         raise ValueError(TOO_LARGE)
     raise ValueError(f"it is in format {document['format']}, so upgrade ray_warmstart to read it")

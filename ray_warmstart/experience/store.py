@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pyarrow import fs
 
+from ray_warmstart.checks import listed
 from ray_warmstart.experience.duplicates import merged
 from ray_warmstart.experience.families import vocabulary
 from ray_warmstart.experience.folder import BUILTIN, RunFolder, locate
@@ -120,7 +121,7 @@ class Experience:
         encoder: str | Encoder | None = None,
         strategy: str = "portfolio",
         thrift: float = THRIFT,
-        seed: int = 0,
+        seed: int | None = 0,
     ) -> list[dict[str, Any]]:
         """`n` different configurations, each the best complement to those before it.
 
@@ -139,7 +140,7 @@ class Experience:
         encoder: str | Encoder | None = None,
         strategy: str = "portfolio",
         thrift: float = THRIFT,
-        seed: int = 0,
+        seed: int | None = 0,
     ) -> Explanation:
         """Which runs count and why, what `suggest` makes of them, and what did not fit."""
         from ray_warmstart.experience.explanation import explain
@@ -147,14 +148,10 @@ class Experience:
         advice = self._advice(task, space, metric, Options(encoder, strategy, thrift))
         return explain(advice, advice.suggest(n, seed))
 
-    def own_runs(self) -> list[Run]:
-        """The runs that this store adds to the built-in ones."""
-        return [] if self.folder.is_builtin else self.runs()
-
     def _advice(self, task: Task, space: UserSpace, metric: str | None, options: Options) -> Advice:
         from ray_warmstart.experience.transfer.advice import Advice
 
-        model, runs = check_task(task).model, self.own_runs()
+        model, runs = check_task(task).model, [] if self.folder.is_builtin else self.runs()
         warn_if_unknown(model, {run.model for run in runs})
         own = [run for run in runs if run.model == model]
         return Advice(task, read_space(space), own, metric, options)
@@ -162,12 +159,20 @@ class Experience:
 
 def _check_usable(run: Run, space: Space | None) -> None:
     if not np.isfinite(run.losses()).any():
-        raise ValueError(f"No trial finished with a number for {run.metric!r}.")
+        raise ValueError(
+            f"No trial finished with a number for {run.metric!r}. "
+            "Check `metric`, and the trials' errors."
+        )
     if space is not None and not Translation(space, vocabulary(run.model)).overlap(run.configs):
-        names = ", ".join(repr(parameter.name) for parameter in space.parameters)
-        raise ValueError(f"The results have none of the space's parameters ({names}).")
+        names = listed(parameter.name for parameter in space.parameters)
+        raise ValueError(
+            f"The results have none of the space's parameters ({names}). "
+            "Use the results' own names, or leave `space` out."
+        )
     if not run.configs:
-        raise ValueError("The results have no parameters.")
+        raise ValueError(
+            "The results have no parameters. Give a column for each, and `space` if none varied."
+        )
 
 
 def _summary(run: Run) -> tuple[Any, ...]:

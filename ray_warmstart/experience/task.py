@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from ray_warmstart.checks import check_one_of
+
 if TYPE_CHECKING:
     from ray_warmstart.encoders.encoder import Encoder
     from ray_warmstart.encoders.sample import Kind
@@ -37,6 +39,8 @@ class Task:
             raise TypeError(f"model must be a name, such as 'lightgbm', not {self.model!r}.")
         if not isinstance(self.name, str | None):
             raise TypeError(f"name must be text or None, not {self.name!r}.")
+        if self.kind is not None:
+            check_one_of("kind", self.kind, ("classification", "regression"))
 
     @classmethod
     def from_data(

@@ -16,12 +16,13 @@ from threadpoolctl import threadpool_limits
 
 from ray_warmstart.algorithms.rules import Gram
 from ray_warmstart.algorithms.tournament import Tournament, Verdict
-from ray_warmstart.experience.results import as_float
+from ray_warmstart.checks import check_objective
+from ray_warmstart.records import as_float, sign
 from ray_warmstart.schedulers.contexts import infer_contexts
 from ray_warmstart.schedulers.options import checked_ladder, checked_rules
 from ray_warmstart.schedulers.tune import can_pause, our_searcher, recall, remember
 from ray_warmstart.search.adapter import OptimizerSearch
-from ray_warmstart.search.checks import check_objective
+from ray_warmstart.search.schedule import Workload
 from ray_warmstart.space.parameters import Array
 
 SCHEDULERS: WeakValueDictionary[str, HyperUCBScheduler] = WeakValueDictionary()
@@ -116,7 +117,8 @@ class HyperUCBScheduler(HyperBandScheduler):
         elif is_at_rung and not tournament.is_whole(name) and not can_pause(trial, result):
             self._warn(
                 "A trial had no checkpoint at a rung, so it cannot wait there for its rivals. Such "
-                "trials are ranked by their losses as they arrive, as in method='asynchronous'."
+                "trials are ranked by their losses as they arrive, as in method='asynchronous'. "
+                "To let them wait, report a checkpoint with each result."
             )
             tournament.rank_now(name)
         self._update([name, *tournament.settle()])
@@ -143,18 +145,12 @@ class HyperUCBScheduler(HyperBandScheduler):
         resumed = self._next_resumed(tune_controller) if self.rules.waits else None
         return resumed or next((t for t in self._live.values() if t.status == Trial.PENDING), None)
 
-    def opens_bracket(self) -> bool:
-        """Whether the next trial is the first of a bracket."""
-        started = self._tournament.started
-        return self.rules.ladder.bracket(started).positions.start == started
-
-    def load(self) -> tuple[int, int]:
-        """How many trials are unfinished, and how many of those are not waiting for rivals."""
+    def workload(self) -> Workload:
         resting = (
             trial.status == Trial.PAUSED and self._tournament.verdict(name) is not Verdict.GO
             for name, trial in self._live.items()
         )
-        return len(self._live), len(self._live) - sum(resting)
+        return Workload(self._tournament.started, len(self._live), len(self._live) - sum(resting))
 
     def has_stopped(self, trial_id: str) -> bool | None:
         """Whether it cut the trial short, or None if it does not know the id."""
@@ -187,9 +183,12 @@ class HyperUCBScheduler(HyperBandScheduler):
     def _record(self, name: str, result: dict[str, Any]) -> bool:
         budget = as_float(result.get(self._time_attr))
         if math.isnan(budget):
-            self._warn(f"A result has no number for {self._time_attr!r}, so it cannot be judged.")
+            self._warn(
+                f"A result has no number for {self._time_attr!r}, so it cannot be judged. "
+                "Report it with every result, or correct `time_attr`."
+            )
             return False
-        loss = as_float(result.get(self._metric or "")) * (1 if self._mode == "min" else -1)
+        loss = as_float(result.get(self._metric or "")) * sign(self._mode)
         is_due = self._metric in result or budget >= self.rules.ladder.most
         return is_due and self._tournament.record(name, budget, loss)
 
@@ -211,8 +210,8 @@ class HyperUCBScheduler(HyperBandScheduler):
             if not (ended := controller.search_alg.is_finished()):
                 self._warn(
                     "Too few trials can be live to fill a bracket, so they are ranked by their "
-                    "losses as they arrive. With HyperUCBSearch, paused trials do not count "
-                    "towards max_concurrent_trials."
+                    "losses as they arrive. Raise max_concurrent_trials, or use HyperUCBSearch, "
+                    "whose paused trials do not count towards it."
                 )
             self._update(self._tournament.unblock(for_good=ended))
         else:

@@ -6,8 +6,7 @@ import math
 
 from ray_warmstart.algorithms.brackets import Ladder
 from ray_warmstart.algorithms.rules import KERNELS, METHODS, Gram, Rules
-from ray_warmstart.search.checks import check_one_of
-from ray_warmstart.space.parameters import is_number, plain
+from ray_warmstart.checks import check_above, check_one_of, check_within
 
 PUBLISHED, MEASURED = ("linear", 0.4, 0.1), ("matern", 0.25, 0.01)
 """The default kernel, alpha and gamma."""
@@ -16,12 +15,14 @@ WIDEST_BRACKET = 20_000
 
 
 def checked_ladder(grace_period: float, max_t: float, reduction_factor: float) -> Ladder:
-    least, most = _above("grace_period", grace_period, 0), _above("max_t", max_t, 0)
-    eta = _above("reduction_factor", reduction_factor, 1)
+    least, most = check_above("grace_period", grace_period, 0), check_above("max_t", max_t, 0)
+    eta = check_above("reduction_factor", reduction_factor, 1)
     if least > most:
         raise ValueError(f"max_t ({most}) is below grace_period ({least}). Lower grace_period.")
     if math.log(most / least, eta) > MOST_RUNGS:
-        raise ValueError(f"That makes over {MOST_RUNGS} rungs. Raise reduction_factor.")
+        raise ValueError(
+            f"reduction_factor={eta} makes over {MOST_RUNGS} rungs up to {most}. Raise it."
+        )
     return Ladder(least, most, eta)
 
 
@@ -35,18 +36,11 @@ def checked_rules(
     gamma = usual[2] if gamma is None else gamma
     if not callable(kernel):
         check_one_of("kernel", kernel, KERNELS)
-    if not (is_number(alpha) and 0 <= alpha < math.inf):
-        raise ValueError(f"alpha must be a number of at least 0, not {alpha!r}.")
-    rules = Rules(ladder, method, kernel, alpha, _above("gamma", gamma, 0))
+    check_within("alpha", alpha, 0)
+    rules = Rules(ladder, method, kernel, alpha, check_above("gamma", gamma, 0))
     if rules.waits and ladder.sizes[0] > WIDEST_BRACKET:
         raise ValueError(
             f"The first bracket would hold {ladder.sizes[0]:,} trials, and the limit is "
             f"{WIDEST_BRACKET:,}. Raise grace_period to the least training worth judging."
         )
     return rules
-
-
-def _above(name: str, value: float, limit: float) -> float:
-    if not (is_number(value) and limit < value < math.inf):
-        raise ValueError(f"{name} must be a number above {limit}, not {value!r}.")
-    return plain(value)

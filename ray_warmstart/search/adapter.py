@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from numbers import Integral
+from numbers import Real
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -18,31 +18,33 @@ from weakref import WeakValueDictionary
 import numpy as np
 import pandas as pd
 from ray import cloudpickle
-from ray.tune.result import DEFAULT_METRIC
+from ray.tune.result import AUTO_RESULT_KEYS, DEFAULT_METRIC
 from ray.tune.search import Searcher
 from ray.tune.utils import flatten_dict
 from threadpoolctl import ThreadpoolController
 
-from ray_warmstart.algorithms.optimizer import Candidates, Optimizer, keys
+from ray_warmstart.algorithms.optimizer import Candidates, Optimizer
+from ray_warmstart.checks import check_objective, check_seed, listed
 from ray_warmstart.experience.importers import read_results
-from ray_warmstart.experience.results import as_float
-from ray_warmstart.records import History
-from ray_warmstart.search.checks import check_objective
+from ray_warmstart.records import History, as_float
 from ray_warmstart.search.continuing import known_trials
-from ray_warmstart.search.insight import Record, importance_table, progress_table
+from ray_warmstart.search.insight import SearchState, importance_table, progress_table
+from ray_warmstart.search.param_space import combine
+from ray_warmstart.search.restoring import SavedTrial, agree, restarted, saved_trials
 from ray_warmstart.search.schedule import Schedule
-from ray_warmstart.search.snapshot import SavedTrial, saved_trials
-from ray_warmstart.search.spaces import combine
 from ray_warmstart.search.timing import timed
 from ray_warmstart.search.trials import Trial, Trials
 from ray_warmstart.space.core import MIDDLE, Space
-from ray_warmstart.space.parameters import Array, is_copy
-from ray_warmstart.space.template import has_placeholders
+from ray_warmstart.space.parameters import Array
 from ray_warmstart.space.user import UserSpace, read_space
 
 Config = Mapping[str, Any]
+Known = tuple[Config, float] | tuple[Config, float, bool]
+"""A configuration that ran elsewhere, its value and, if that is known, whether it was pruned."""
 
 CHECKPOINT_FORMAT = 1
+SURROGATES = ("gp", "forest")
+TUNES_OWN = {*AUTO_RESULT_KEYS, "config", "experiment_tag", "trial_id"}
 SEARCHERS: WeakValueDictionary[str, OptimizerSearch] = WeakValueDictionary()
 """By the ids of their trials, which are all that Tune shows a callback."""
 
@@ -72,13 +74,11 @@ class OptimizerSearch(Searcher, ABC):
         continue_from: Any = None,
     ) -> None:
         check_objective(metric, mode)
-        if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
-            raise ValueError(f"seed must be a non-negative integer or None, not {seed!r}.")
         points = list(points_to_evaluate or ())
         if not all(isinstance(point, Mapping) for point in points):
             raise TypeError("points_to_evaluate must be a list of dicts, one for each trial.")
         super().__init__(metric=metric, mode=mode)
-        self._seed = int(np.random.default_rng().integers(2**63) if seed is None else seed)
+        self._seed = check_seed(seed)
         self._trials = Trials()
         self._live: set[str] = set()
         self._queue: list[Array] = []
@@ -87,11 +87,13 @@ class OptimizerSearch(Searcher, ABC):
         self._schedule: Schedule | None = None
         # These two wait for the space, which `param_space` may supply later.
         self._early_points = points
-        self._early_results: list[tuple[Config, float]] = []
+        self._early_results: list[Known] = []
         self._earlier = None if continue_from is None else read_results(continue_from).settled()
         self._own_space = None if space is None or space == {} else read_space(space)
         if self._own_space is not None:
             self._adopt(self._own_space)
+        if self._earlier is not None and self._earlier.outcomes and metric and mode:
+            self._earlier.objective(metric, mode)
 
     @abstractmethod
     def _make_optimizer(self, space: Space) -> Optimizer:
@@ -104,7 +106,9 @@ class OptimizerSearch(Searcher, ABC):
         self._live = set()
         if metric is None or self._metric in (None, metric):
             if mode and self._mode not in (None, mode):
-                raise ValueError(f"The searcher has mode={self._mode!r}, but Tune has {mode!r}.")
+                raise ValueError(
+                    f"The searcher has mode={self._mode!r}, but Tune has {mode!r}. Give only one."
+                )
             self._metric, self._mode = self._metric or metric, self._mode or mode
         if self._mode and not self._metric:
             self._metric = DEFAULT_METRIC
@@ -139,8 +143,8 @@ class OptimizerSearch(Searcher, ABC):
         """The next configuration, None to wait, or `Searcher.FINISHED` once none is left."""
         if self._must_wait():
             return None
-        record = self._record()
-        space, history, row = record.space, self._trials.steadied(record.history), None
+        state = self._so_far()
+        space, history, row = state.space, self._trials.steadied(state.history), None
         self._optimizer = self._optimizer or self._make_optimizer(space)
         rng = np.random.default_rng([self._seed, len(history)])
         with _pools().limit(limits=1):  # the matrices are small, and the cores are the trials'
@@ -168,7 +172,9 @@ class OptimizerSearch(Searcher, ABC):
         """Record the trial's last value. Errors, NaN, infinity and no value are failures."""
         self._live.discard(trial_id)
         flat = flatten_dict(result or {})
-        trial = self._trials.by_id.get(trial_id) or self._restarted(flat)
+        trial = self._trials.by_id.get(trial_id)
+        if trial is None and self._space is not None:
+            trial = restarted(self._trials, self._space, flat)
         if trial is None:
             return
         trial.stopped = not error and self._was_stopped(trial_id, trial, flat)
@@ -176,10 +182,19 @@ class OptimizerSearch(Searcher, ABC):
         if error and not (len(flat) == 1 and type(flat.get(self._metric)) is np.float64):
             trial.value = math.nan
         elif self._metric in flat:
-            self._trials.report(trial, flat[self._metric], flat)
+            self._trials.report(trial, value := flat[self._metric], flat)
+            if not isinstance(value, Real) and math.isnan(trial.value):
+                warnings.warn(
+                    f"A trial reported a {type(value).__name__} for {self._metric!r} that is not "
+                    "a number, so it counts as failed. Report one float.",
+                    stacklevel=2,
+                )
         elif flat and math.isnan(trial.value):
+            names = listed(key for key in flat if key.partition("/")[0] not in TUNES_OWN)
             warnings.warn(
-                f"A trial did not report {self._metric!r}, so it counts as failed.", stacklevel=2
+                f"A trial did not report {self._metric!r}, so it counts as failed. "
+                f"Report it, or set `metric` to one of: {names}.",
+                stacklevel=2,
             )
         trial.finished = True
 
@@ -193,17 +208,15 @@ class OptimizerSearch(Searcher, ABC):
     ) -> None:
         """Learn from a configuration that was run elsewhere. It will not be suggested."""
         last = intermediate_values[-1] if value is None and intermediate_values else value
-        self.add_evaluated_points([parameters], [math.nan if error else last])
+        self._add_results([(parameters, math.nan if error else as_float(last), pruned)])
 
     def add_evaluated_points(self, parameters: Sequence[Config], values: Sequence[float]) -> None:
         """Add several configurations and their values. If one is invalid, none is added."""
         if len(parameters) != len(values):
-            raise ValueError(f"Got {len(parameters)} configurations but {len(values)} values.")
-        results = list(zip(parameters, map(as_float, values), strict=True))
-        if self._space is None:
-            self._early_results += results
-        else:
-            self._trials.all += _finished(self._space, results)
+            raise ValueError(
+                f"Got {len(parameters)} configurations but {len(values)} values. Give one for each."
+            )
+        self._add_results([*zip(parameters, map(as_float, values), strict=True)])
 
     def add_evaluated_trials(self, trials_or_analysis: Any, metric: str) -> None:
         """Add the trials of an earlier experiment. If one is invalid, none is added."""
@@ -216,20 +229,23 @@ class OptimizerSearch(Searcher, ABC):
 
     def progress(self) -> pd.DataFrame:
         """The metric and the best so far, for each finished trial in the order they began."""
-        record = self._record()
-        reported = self._trials.as_reported(record.mode, len(record.space))
-        return progress_table(replace(record, history=reported))
+        state = self._so_far()
+        reported = self._trials.as_reported(state.mode, len(state.space))
+        return progress_table(replace(state, history=reported))
 
     def importance(self) -> pd.Series:
         """Each parameter's share of the effect on the metric so far, the largest first."""
-        return importance_table(self._record())
+        return importance_table(self._so_far())
 
     def get_state(self) -> dict[str, Any]:
         return self.__dict__ | {"_optimizer": None, "_schedule": None, "_format": CHECKPOINT_FORMAT}
 
     def set_state(self, state: dict[str, Any]) -> None:
         if state.get("_format") != CHECKPOINT_FORMAT:
-            raise ValueError("This checkpoint is not from ray_warmstart, or from a newer version.")
+            raise ValueError(
+                "This checkpoint is not from ray_warmstart, or from a newer version. "
+                "Give a file that a searcher's `save` wrote, or upgrade."
+            )
         self.__dict__.update(state)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -265,15 +281,8 @@ class OptimizerSearch(Searcher, ABC):
         SEARCHERS.update(dict.fromkeys(self._trials.by_id, self))
 
     def _catch_up(self, space: Space, saved: Mapping[str, SavedTrial]) -> None:
-        self._trials.keep_running(saved)
-        known = set(keys(np.array([trial.row for trial in self._trials.all])))
+        agree(self._trials, space, saved)
         for trial_id, theirs in saved.items():
-            if trial_id not in self._trials.by_id:
-                with suppress(ValueError):  # it is not a configuration of this space
-                    # A `Repeater` and `restart_errored` give a known configuration new ids.
-                    if (key := keys((row := space.row(theirs.config))[None])[0]) not in known:
-                        known.add(key)
-                        self._trials.start(trial_id, row)
             ours = self._trials.by_id.get(trial_id)
             if ours is None or ours.finished:
                 continue
@@ -286,7 +295,7 @@ class OptimizerSearch(Searcher, ABC):
     def _must_wait(self) -> bool:
         return self.concurrency is not None and len(self._live) >= self.concurrency
 
-    def _record(self) -> Record:
+    def _so_far(self) -> SearchState:
         if self._space is None:
             raise RuntimeError(
                 "No search space: give the searcher `space`, or the Tuner one. After "
@@ -302,7 +311,7 @@ class OptimizerSearch(Searcher, ABC):
             self._trials.all += known_trials(self._earlier, self._space, self._metric, self._mode)
             self._earlier = None
         history = self._history(self._mode, len(self._space))
-        return Record(self._space, history, self._metric, self._mode)
+        return SearchState(self._space, history, self._metric, self._mode)
 
     def _history(self, mode: str, width: int) -> History:
         return self._trials.comparable(mode, width, running=True)
@@ -318,23 +327,18 @@ class OptimizerSearch(Searcher, ABC):
         is_untimed = math.isnan(budget) and math.isnan(trial.budget)
         return False if is_untimed or budget == trial.budget else None
 
+    def _add_results(self, results: Sequence[Known]) -> None:
+        if self._space is None:
+            self._early_results += results
+        else:
+            self._trials.all += _finished(self._space, results)
+
     def _adopt(self, space: Space) -> None:
         points = [_point(space, point) for point in self._early_points]
         self._trials.all += _finished(space, self._early_results)
         self._queue += points
         self._early_points, self._early_results = [], []
         self._space, self._optimizer = space, None
-
-    def _restarted(self, result: dict[str, Any]) -> Trial | None:
-        """The failed trial behind an unknown id, which `restart_errored` makes up."""
-        if self._space is None:
-            return None
-        for trial in self._trials.failures():
-            config = flatten_dict({"config": self._space.config(trial.row)})
-            visible = {key: value for key, value in config.items() if not has_placeholders(value)}
-            if visible and all(k in result and is_copy(v, result[k]) for k, v in visible.items()):
-                return trial
-        return None
 
 
 @cache
@@ -343,13 +347,19 @@ def _pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _finished(space: Space, results: Sequence[tuple[Config, float]]) -> list[Trial]:
-    return [Trial(space.row(config), value, finished=True) for config, value in results]
+def _finished(space: Space, results: Sequence[Known]) -> list[Trial]:
+    return [
+        Trial(space.row(config), value, finished=True, stopped=any(pruned))
+        for config, value, *pruned in results
+    ]
 
 
 def _point(space: Space, point: Config) -> Array:
     fixed = space.partial_row(point)
     nothing = History.waiting([], len(space))
     if not len(Candidates(space, nothing, np.random.default_rng(0), fixed).random()):
-        raise ValueError(f"The point {point!r} is forbidden, or sets an inactive parameter.")
+        raise ValueError(
+            f"The point {point!r} is forbidden, or sets an inactive parameter. "
+            "Correct it, or remove it from `points_to_evaluate`."
+        )
     return fixed

@@ -9,8 +9,9 @@ import numpy as np
 from ray_warmstart.experience.results import Results
 from ray_warmstart.experience.task import Task
 from ray_warmstart.search.trials import Trial
+from ray_warmstart.space.columns import Columns, by_key
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.sources import Vocabulary
+from ray_warmstart.space.sources import Vocabulary, sources
 from ray_warmstart.space.translation import Translation
 
 
@@ -20,10 +21,11 @@ def known_trials(results: Results, space: Space, metric: str, mode: str) -> list
         return []
     run = results.run(Task("any"), space, metric, mode)
     translation = Translation(space, Vocabulary())
-    placement = translation.place(run.configs, len(run))
+    configs = {**_fixed_text(results, space, translation), **run.configs}
+    placement = translation.place(configs, len(run))
     if outside := int((~placement.exact).sum()):
         unfit = np.flatnonzero((placement.moved | placement.missing).any(axis=0))
-        keys = [*translation.conflicts(run.configs), *(translation.keys[i] for i in unfit)]
+        keys = [*translation.conflicts(configs), *(translation.keys[i] for i in unfit)]
         advice = "`Experience.add` lets `WarmStartSearch` learn from them."
         if space.hidden:
             advice = "Tune hides objects in `param_space`: give the searcher the space instead."
@@ -36,3 +38,11 @@ def known_trials(results: Results, space: Space, metric: str, mode: str) -> list
         Trial(placement.rows[i], float(run.scores[metric][i]), True, stopped=i in run.stopped)
         for i in np.flatnonzero(placement.exact)
     ]
+
+
+def _fixed_text(results: Results, space: Space, translation: Translation) -> Columns:
+    """The trials' values for the space's constant text. A run leaves these out, to be stored."""
+    columns = by_key([outcome.config for outcome in results.outcomes])
+    found = translation.match(columns)
+    keys = [found[s.key] for s in sources(space) if isinstance(s.node, str) and s.key in found]
+    return {key: columns[key] for key in keys}

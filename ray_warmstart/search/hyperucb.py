@@ -8,7 +8,7 @@ from typing import Any
 from ray_warmstart.algorithms.optimizer import Optimizer
 from ray_warmstart.records import History
 from ray_warmstart.search.adapter import Config, OptimizerSearch
-from ray_warmstart.search.schedule import Schedule
+from ray_warmstart.search.schedule import Schedule, Workload
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.user import UserSpace
 
@@ -39,7 +39,9 @@ class HyperUCBSearch(OptimizerSearch):
         if metric is None or metric == scheduler.objective[0]:
             metric, theirs = scheduler.objective
             if mode and theirs not in (None, mode):
-                raise ValueError(f"The searcher has mode={mode!r}, but its scheduler {theirs!r}.")
+                raise ValueError(
+                    f"The searcher has mode={mode!r}, but its scheduler {theirs!r}. Give only one."
+                )
             mode = mode or theirs
         super().__init__(
             space, metric, mode, points_to_evaluate, seed=seed, continue_from=continue_from
@@ -55,18 +57,14 @@ class HyperUCBSearch(OptimizerSearch):
         """Paused trials do not count towards the limit, or no bracket larger than it could fill."""
         if not self._rules.waits:
             return super()._must_wait()
-        if self._schedule is not None:
-            opens_bracket, (unfinished, busy) = (
-                self._schedule.opens_bracket(),
-                self._schedule.load(),
-            )
-        else:
-            own = [trial for trial in self._trials.all if trial.name is not None]
-            opens_bracket = self._rules.ladder.bracket(len(own)).positions.start == len(own)
-            unfinished = busy = sum(not trial.finished for trial in own)
-        if self._rules.is_published and opens_bracket and unfinished:
+        load = self._own_workload() if self._schedule is None else self._schedule.workload()
+        if self._rules.is_published and load.unfinished and self._rules.ladder.opens(load.started):
             return True
-        return self.concurrency is not None and busy >= self.concurrency
+        return self.concurrency is not None and load.busy >= self.concurrency
+
+    def _own_workload(self) -> Workload:
+        ended = [trial.finished for trial in self._trials.all if trial.name is not None]
+        return Workload(len(ended), ended.count(False), ended.count(False))
 
     def _history(self, mode: str, width: int) -> History:
         if self._rules.is_published:

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ray_warmstart.search.adapter import Config, OptimizerSearch
-from ray_warmstart.search.checks import SURROGATES, check_count, check_one_of
+from ray_warmstart.checks import check_above, check_count, check_one_of, check_within
+from ray_warmstart.search.adapter import SURROGATES, Config, OptimizerSearch
 from ray_warmstart.search.insight import region_table
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.parameters import is_number
 from ray_warmstart.space.user import UserSpace
 
 if TYPE_CHECKING:
@@ -50,12 +49,9 @@ class LAMCTSSearch(OptimizerSearch):
         curvature: float = 0.01,
         confinement: float = 3.0,
     ) -> None:
-        if not (is_number(confinement) and confinement >= 1):
-            raise ValueError(f"confinement must be a number of at least 1, not {confinement!r}.")
-        if not (is_number(curvature) and 0 < curvature < math.inf):
-            raise ValueError(f"curvature must be a positive number, not {curvature!r}.")
-        if not (is_number(exploration) and 0 <= exploration < math.inf):
-            raise ValueError(f"exploration must be a number of at least 0, not {exploration!r}.")
+        check_within("confinement", confinement, 1, math.inf)
+        check_above("curvature", curvature, 0)
+        check_within("exploration", exploration, 0)
         self._surrogate = check_one_of("surrogate", surrogate, SURROGATES)
         self._tree = check_count("leaf_size", leaf_size, 2), exploration, curvature, confinement
         super().__init__(
@@ -64,8 +60,8 @@ class LAMCTSSearch(OptimizerSearch):
 
     def regions(self) -> pd.DataFrame:
         """The tree as it stands, a row for each region. See docs/insight.md for the columns."""
-        record = self._record()
-        return region_table(record, self._make_optimizer(record.space))
+        state = self._so_far()
+        return region_table(state, self._make_optimizer(state.space))
 
     def _make_optimizer(self, space: Space) -> LAMCTSOptimizer:
         from ray_warmstart.algorithms.lamcts import LAMCTSOptimizer

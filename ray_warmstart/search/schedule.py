@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from ray_warmstart.algorithms.rules import Rules
+
+
+class Workload(NamedTuple):
+    """Counts of trials. The `busy` are the `unfinished` that are not waiting for rivals."""
+
+    started: int
+    unfinished: int
+    busy: int
 
 
 @runtime_checkable
@@ -18,11 +26,7 @@ class Schedule(Protocol):
     def objective(self) -> tuple[str | None, str | None]:
         """Its metric and mode."""
 
-    def opens_bracket(self) -> bool:
-        """Whether the next trial is the first of a bracket."""
-
-    def load(self) -> tuple[int, int]:
-        """How many trials are unfinished, and how many of those are not waiting for rivals."""
+    def workload(self) -> Workload: ...
 
     def has_stopped(self, trial_id: str) -> bool | None:
         """Whether it cut the trial short, or None if it does not know the id."""

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ray_warmstart.algorithms.optimizer import Optimizer
+from ray_warmstart.checks import check_count, check_one_of
 from ray_warmstart.records import History
-from ray_warmstart.search.adapter import Config, OptimizerSearch
-from ray_warmstart.search.checks import SURROGATES, check_count, check_one_of
+from ray_warmstart.search.adapter import SURROGATES, Config, OptimizerSearch
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.user import UserSpace
 

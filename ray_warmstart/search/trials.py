@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from ray.tune.result import TIME_TOTAL_S
 
 from ray_warmstart.algorithms import curves
-from ray_warmstart.experience.results import SECONDS, STEPS, as_float
-from ray_warmstart.records import GROWTH, History
+from ray_warmstart.records import GROWTH, STEPS, History, as_float, sign
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
@@ -66,7 +66,7 @@ class Trials:
 
     def report(self, trial: Trial, value: Any, result: Mapping[str, Any]) -> None:
         trial.value, trial.budget = as_float(value), as_float(result.get(self.unit))
-        trial.seconds = as_float(result.get(SECONDS))
+        trial.seconds = as_float(result.get(TIME_TOTAL_S))
         trial.curve.add(trial.budget, trial.value)
 
     def keep_running(self, trial_ids: Collection[str]) -> None:
@@ -125,11 +125,7 @@ class Trials:
         return sure | curves.look_stopped(table, suspects)
 
     def _curves(self, mode: str) -> Array:
-        return _sign(mode) * curves.table([trial.curve for trial in self.all])
-
-
-def _sign(mode: str) -> int:
-    return 1 if mode == "min" else -1
+        return sign(mode) * curves.table([trial.curve for trial in self.all])
 
 
 def _rows(trials: list[Trial], width: int) -> Array:
@@ -138,4 +134,4 @@ def _rows(trials: list[Trial], width: int) -> Array:
 
 def _losses(trials: list[Trial], mode: str) -> Array:
     values = np.array([trial.value for trial in trials], dtype=float)
-    return np.where(np.isfinite(values), _sign(mode) * values, np.nan)
+    return np.where(np.isfinite(values), sign(mode) * values, np.nan)

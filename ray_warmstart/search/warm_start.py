@@ -9,21 +9,19 @@ from typing import Any
 import pandas as pd
 
 from ray_warmstart.algorithms.optimizer import Optimizer
+from ray_warmstart.checks import check_one_of
 from ray_warmstart.encoders.encoder import Encoder
 from ray_warmstart.experience.recorder import Recorder
-from ray_warmstart.experience.results import SECONDS, Outcome, Results
 from ray_warmstart.experience.store import Experience
 from ray_warmstart.experience.task import Task, check_task
 from ray_warmstart.experience.transfer.options import THRIFT, Options, warn_if_unknown
-from ray_warmstart.search.adapter import Config, OptimizerSearch
-from ray_warmstart.search.checks import SURROGATES, check_one_of
+from ray_warmstart.search.adapter import SURROGATES, Config, OptimizerSearch
 from ray_warmstart.search.insight import region_table
-from ray_warmstart.search.snapshot import SavedTrial
+from ray_warmstart.search.recording import results_of, revealed
+from ray_warmstart.search.restoring import SavedTrial
 from ray_warmstart.search.timing import timed
-from ray_warmstart.space.columns import flatten, label
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
-from ray_warmstart.space.template import has_placeholders
 from ray_warmstart.space.user import UserSpace
 
 
@@ -69,6 +67,7 @@ class WarmStartSearch(OptimizerSearch):
         self._has_tree = check_one_of("optimizer", optimizer, ("smac", "lamcts")) == "lamcts"
         self._surrogate = check_one_of("surrogate", surrogate, SURROGATES)
         self._task, self._options = check_task(task), Options(encoder, strategy, thrift)
+        self._options.check(task)
         super().__init__(
             space, metric, mode, points_to_evaluate, seed=seed, continue_from=continue_from
         )
@@ -94,7 +93,7 @@ class WarmStartSearch(OptimizerSearch):
         if self._recorder is None or self._space is None:
             return
         if (trial := self._trials.by_id.get(trial_id)) is not None:
-            trial.revealed |= _revealed(self._space.config(trial.row), result or {})
+            trial.revealed |= revealed(self._space.config(trial.row), result or {})
         self._recorder.is_behind = True
         if not (self._is_checkpointed and self._recorder.is_resting()):
             self._write_run()
@@ -118,7 +117,7 @@ class WarmStartSearch(OptimizerSearch):
 
         if not self._has_tree:
             raise ValueError("Only a search with optimizer='lamcts' has regions.")
-        return region_table(self._record(), LAMCTSOptimizer(self._seed))
+        return region_table(self._so_far(), LAMCTSOptimizer(self._seed))
 
     def _begin_run(self) -> None:
         """Not in the constructor, since each copy of an unused searcher is a run of its own."""
@@ -131,37 +130,17 @@ class WarmStartSearch(OptimizerSearch):
         super()._catch_up(space, saved)
 
     def _write_run(self) -> None:
-        space, metric, recorder = self._space, self._metric, self._recorder
-        has_results = any(trial.finished for trial in self._trials.all)
-        if (
-            recorder
-            and recorder.is_behind
-            and has_results
-            and space is not None
-            and metric
-            and self._mode
-        ):
-            recorder.write(partial(self._results, space, metric, self._mode), space)
-
-    def _results(self, space: Space, metric: str, mode: str) -> Results:
-        stopped, unit = self._trials.stopped(mode), self._trials.unit
-        outcomes = [
-            Outcome(
-                trial.name or f"known#{i}",
-                _visible(space.config(trial.row)) | trial.revealed,
-                {SECONDS: trial.seconds, unit: trial.budget, metric: trial.value},
-                "stopped" if stopped[i] else "finished",
-            )
-            for i, trial in enumerate(self._trials.all)
-            if trial.finished
-        ]
-        return Results(outcomes, {metric: mode}, budget_unit=unit)
+        space, metric, mode, recorder = self._space, self._metric, self._mode, self._recorder
+        if recorder is None or space is None or not (metric and mode):
+            return
+        if recorder.is_behind and any(trial.finished for trial in self._trials.all):
+            recorder.write(partial(results_of, self._trials, space, metric, mode), space)
 
     def _expected(self, space: Space, rows: Array) -> Array | None:
         from ray_warmstart.algorithms.warm_start import expected_regrets
 
         self._optimizer = self._optimizer or self._make_optimizer(space)
-        return expected_regrets(self._optimizer, self._record().history, rows)
+        return expected_regrets(self._optimizer, self._so_far().history, rows)
 
     def _make_optimizer(self, space: Space) -> Optimizer:
         from ray_warmstart.algorithms.lamcts import LAMCTSOptimizer
@@ -175,13 +154,3 @@ class WarmStartSearch(OptimizerSearch):
         cold = (LAMCTSOptimizer if self._has_tree else SMACOptimizer)(self._seed, self._surrogate)
         advice = Advice(self._task, space, own, self._metric, self._options)
         return advice.optimizer(self._seed, cold)
-
-
-def _revealed(config: Config, result: Config) -> dict[str, Any]:
-    hidden = [key for key, value in flatten(config).items() if has_placeholders(value)]
-    flat = flatten(result)
-    return {key: label(flat[f"config/{key}"]) for key in hidden if f"config/{key}" in flat}
-
-
-def _visible(config: Config) -> dict[str, Any]:
-    return {key: value for key, value in flatten(config).items() if not has_placeholders(value)}

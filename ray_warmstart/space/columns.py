@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ray_warmstart.space.parameters import Array, is_number, plain
+from ray_warmstart.checks import is_number
+from ray_warmstart.space.parameters import Array, plain
 
 Column = NDArray[Any]
 """Floats, or objects unless all are numbers. NaN marks a configuration without the key."""

@@ -111,7 +111,10 @@ def _parameter(source: hp.Hyperparameter[Any, Any]) -> Parameter:
     if isinstance(source, hp.Constant):
         return Choice(name, (plain(source.value),))
     if not isinstance(source, hp.NumericalHyperparameter):
-        raise ValueError(f"{name!r} is a {type(source).__name__}, which cannot be searched.")
+        raise ValueError(
+            f"{name!r} is a {type(source).__name__}, which cannot be searched. "
+            "Use a number, a categorical or an ordinal."
+        )
     low, high = plain(source.lower), plain(source.upper)
     integer = isinstance(source, hp.IntegerHyperparameter)
     quantiles: tuple[float, ...] = ()

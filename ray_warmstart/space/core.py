@@ -81,7 +81,7 @@ class Space:
             elif parameter.size == 1:
                 row[0, column] = parameter.codes()[0]
             elif np.isnan(row[0, column]):
-                raise ValueError(f"The configuration has no value for {parameter.name!r}.")
+                raise ValueError(f"The configuration has no value for {parameter.name!r}. Add one.")
         return np.asarray(row[0])
 
     def complete(self, rows: Array, rng: np.random.Generator) -> Array:

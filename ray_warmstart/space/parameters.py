@@ -11,17 +11,14 @@ import math
 import pickle
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ray_warmstart.checks import is_number, listed
+
 Array = NDArray[np.float64]
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def plain(value: Any) -> Any:
@@ -46,7 +43,10 @@ class Numeric:
 
     def __post_init__(self) -> None:
         if not self.low <= self.high:
-            raise ValueError(f"The range of {self.name!r} is empty: it holds no value to try.")
+            raise ValueError(
+                f"The range of {self.name!r} is empty. Raise its upper bound, which "
+                "`randint` leaves out."
+            )
         if self.log and self.low <= 0:
             raise ValueError(f"{self.name!r} is on a log scale, so its range must be positive.")
 
@@ -127,7 +127,7 @@ class Choice:
 
     def __post_init__(self) -> None:
         if not self.values:
-            raise ValueError(f"{self.name!r} has no choices.")
+            raise ValueError(f"{self.name!r} has no choices. Give it at least one.")
 
     @property
     def size(self) -> int:
@@ -149,7 +149,10 @@ class Choice:
         matches = [i for i, known in enumerate(self.values) if same(known, value)]
         matches = matches or [i for i, known in enumerate(self.values) if is_copy(known, value)]
         if not matches:
-            raise ValueError(f"{value!r} is not among the choices of {self.name!r}.")
+            raise ValueError(
+                f"{value!r} is not among the choices of {self.name!r}. "
+                f"Use one of: {listed(self.values)}."
+            )
         return float(min(matches, key=lambda i: type(self.values[i]) is not type(plain(value))))
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ray_warmstart.checks import listed
 from ray_warmstart.space.parameters import Array, Choice, Parameter, is_copy
 
 Path = tuple[Any, ...]
@@ -98,7 +99,8 @@ class Reader:
         if not has_slots(node) and not (isinstance(node, dict) and isinstance(given, Mapping)):
             if self._strict and not is_placeholder(node) and not is_copy(node, given):
                 raise ValueError(
-                    f"{spell(path)!r} is fixed at {node!r}, so it cannot be {given!r}."
+                    f"{spell(path)!r} is fixed at {node!r}, so it cannot be {given!r}. "
+                    "Leave it out, or change the space."
                 )
             return {}
         codes: dict[int, float] = {}
@@ -106,7 +108,10 @@ class Reader:
             if key in children(node):
                 codes |= self.read(node[key], item, (*path, key))
             elif self._strict:
-                raise ValueError(f"{spell((*path, key))!r} is not in the search space.")
+                raise ValueError(
+                    f"{spell((*path, key))!r} is not in the search space. "
+                    f"Remove it, or use one of: {listed(children(node))}."
+                )
         return codes
 
     def _read_choice(self, column: int, choice: Choice, given: Any, path: Path) -> dict[int, float]:
@@ -130,6 +135,8 @@ class Reader:
                 "Tune hides the objects in `param_space` from searchers; "
                 "to name one, move the space from `param_space` to the searcher's `space`."
             )
+        elif not reasons:
+            reasons.append(f"Use one of: {listed(choice.values)}.")
         problem = f"{given!r} is not among the choices of {spell(path)!r}."
         raise ValueError(" ".join([problem, *dict.fromkeys(reasons)]))
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ray_warmstart.checks import is_number
 from ray_warmstart.space.columns import (
     Column,
     Columns,
@@ -20,7 +21,7 @@ from ray_warmstart.space.columns import (
     present,
 )
 from ray_warmstart.space.core import Mask, Space
-from ray_warmstart.space.parameters import Array, Choice, Numeric, is_number, is_unordered, middle
+from ray_warmstart.space.parameters import Array, Choice, Numeric, is_unordered, middle
 from ray_warmstart.space.sources import Vocabulary, sources
 from ray_warmstart.space.spelling import NUMBER_ADVICE, loosely, reads_as_number
 from ray_warmstart.space.template import Path, Slot, children, has_slots, is_placeholder, spell

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from ray.tune.search import sample
 
+from ray_warmstart.checks import is_number
 from ray_warmstart.space.core import Chosen, Rule, Space
 from ray_warmstart.space.limits import check_parameters, check_shape
-from ray_warmstart.space.parameters import Choice, Numeric, Parameter, is_number, plain, same
+from ray_warmstart.space.parameters import Choice, Numeric, Parameter, plain, same
 from ray_warmstart.space.template import Path, Slot, children, leaves, spell, with_children
 
 
@@ -87,7 +88,7 @@ def _numeric(name: str, domain: sample.Domain) -> Numeric:
     if not isinstance(domain, sample.Float | sample.Integer) or not isinstance(
         sampler, sample.Uniform | sample.LogUniform | sample.Normal
     ):
-        raise ValueError(f"{name!r} is a custom domain, which cannot be searched.")
+        raise ValueError(f"{name!r} is a custom domain, which cannot be searched. Use a choice.")
     if isinstance(sampler, sample.Normal):
         normal = NormalDist(sampler.mean, sampler.sd)
         quantiles = tuple(map(normal.inv_cdf, np.linspace(0, 1, 257).clip(1e-4, 1 - 1e-4)))

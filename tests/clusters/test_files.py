@@ -11,7 +11,7 @@ import pytest
 import yaml
 from ray.autoscaler._private.util import validate_config
 
-from tests.clusters.programs import program
+from tests.support.programs import program
 
 FOLDER = Path(__file__).parents[2] / "cluster"
 VOLUME, RAY_JOB = yaml.safe_load_all((FOLDER / "kuberay.yaml").read_bytes())

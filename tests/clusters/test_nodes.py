@@ -14,7 +14,7 @@ from ray import tune
 from benchmarks.clusters.faults import survive
 from cluster.rehearse import HERE, Cluster, can_isolate
 from ray_warmstart import Experience
-from tests.clusters.programs import eventually, free_port, program
+from tests.support.programs import eventually, free_port, program
 
 pytestmark = pytest.mark.timeout(300)
 

@@ -16,9 +16,9 @@ from ray import tune
 
 from cluster.rehearse import HERE
 from ray_warmstart import Experience, Task, WarmStartSearch
-from tests.clusters.programs import eventually, free_port, program
-from tests.driving import drive
-from tests.histories import add, history, net_loss, net_space
+from tests.support.driving import drive
+from tests.support.histories import add, history, net_loss, net_space
+from tests.support.programs import eventually, free_port, program
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is no experience")
 

@@ -7,7 +7,7 @@ import pytest
 from ray import tune
 from ray.tune.search import ConcurrencyLimiter, Repeater, Searcher
 
-from tests.driving import bowl, bowl_space, distinct, drive
+from tests.support.driving import bowl, bowl_space, distinct, drive
 
 
 def following(searcher, first=100):

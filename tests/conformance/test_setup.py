@@ -8,7 +8,7 @@ from ConfigSpace import ConfigurationSpace, EqualsCondition, ForbiddenEqualsClau
 from ray import tune
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from tests.driving import as_tune_passes, bowl, bowl_space, distinct, drive
+from tests.support.driving import as_tune_passes, bowl, bowl_space, distinct, drive
 
 POINT = {"learning_rate": 0.1 + 0.2, "num_leaves": 7, "x": -1.25}
 

@@ -8,7 +8,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Repeater
 
-from tests.driving import bowl_space, distinct, drive
+from tests.support.driving import bowl_space, distinct, drive
 
 pytestmark = pytest.mark.usefixtures("cluster")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,10 +13,12 @@ from typing import Any
 import ray
 from threadpoolctl import threadpool_limits
 
+from ray_warmstart.checks import check_count, check_one_of
 from ray_warmstart.experience.builder import steps
 from ray_warmstart.experience.builder.journal import Journal
 from ray_warmstart.experience.builder.ledger import Ledger
 from ray_warmstart.experience.builder.tables import SUFFIXES, Limits, read_table
+from ray_warmstart.experience.builder.trainers import trainer_class
 from ray_warmstart.experience.families import FAMILIES
 from ray_warmstart.experience.store import Experience
 from ray_warmstart.experience.transfer.knowledge import Knowledge
@@ -34,8 +37,9 @@ class Budget:
     candidates: int = 48
 
     def __post_init__(self) -> None:
-        if self.explore < 2 or self.tune < 0 or self.candidates < 0:
-            raise ValueError(f"{self} must explore at least twice, and cannot be negative.")
+        check_count("explore", self.explore, 2)
+        check_count("tune", self.tune, 0)
+        check_count("candidates", self.candidates, 0)
 
 
 def build_experience(
@@ -64,8 +68,7 @@ def build_experience(
         budget: How many fits each table gets.
         limits: The size that larger tables are subsampled to.
     """
-    if model not in FAMILIES:
-        raise ValueError(f"model must be one of {', '.join(FAMILIES)}, not {model!r}.")
+    trainer_class(check_one_of("model", model, FAMILIES))  # its library may be missing
     budget, limits, kind = budget or Budget(), limits or Limits(), FAMILIES[model]
     experience, paths, folder = Experience(output), _find(tables), Path(work).resolve()
     for path in paths:
@@ -115,10 +118,13 @@ def _find(tables: str | Path | Sequence[str | Path]) -> list[Path]:
     else:
         paths = [Path(path) for path in tables]
     if not paths:
-        raise ValueError(f"There are no Parquet or CSV files in {tables}.")
-    names = [path.stem for path in paths]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise ValueError(f"Tables need different names, but these repeat: {', '.join(repeated)}.")
+        raise ValueError(
+            f"There are no Parquet or CSV files in {tables}. Give the very folder that holds them."
+        )
+    if repeated := [name for name, count in Counter(p.stem for p in paths).items() if count > 1]:
+        raise ValueError(
+            f"Tables need different names, but these repeat: {', '.join(repeated)}. Rename them."
+        )
     return [path.resolve() for path in paths]
 
 

@@ -16,7 +16,7 @@ from ray_warmstart.experience.transfer.knowledge import Knowledge
 from ray_warmstart.experience.transfer.relevance import builtin_weights
 from ray_warmstart.records import History
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.mapping import Projection
+from ray_warmstart.space.projection import Projection
 
 
 def explore(ledger: Ledger, space: Space, fits: int) -> None:

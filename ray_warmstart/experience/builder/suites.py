@@ -32,7 +32,7 @@ def build_from_openml(
     experience, folder = Experience(output), Path(work) / "openml"
     names = {f"task-{task}": _download(task, folder) for task in suite_tasks(suite)}
     if not names:
-        raise ValueError(f"OpenML's suite {suite!r} has no tasks.")
+        raise ValueError(f"OpenML's suite {suite!r} has no tasks. Check its id.")
     tables = [folder / f"{stem}.parquet" for stem in names]
     built = build_experience(
         tables, folder / "runs", work=work, model=model, budget=budget, limits=limits

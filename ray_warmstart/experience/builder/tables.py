@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ray_warmstart.checks import check_count, listed
 from ray_warmstart.encoders.sample import Kind, are_labels, as_numbers
 from ray_warmstart.experience.task import Task
+from ray_warmstart.space.spelling import check_spelling
 
 Split = tuple[NDArray[np.intp], NDArray[np.intp]]
 """Positions of the training rows and of the rows to score."""
@@ -33,6 +35,11 @@ class Limits:
     rows: int = 10_000
     columns: int = 120
     classes: int = 10
+
+    def __post_init__(self) -> None:
+        check_count("rows", self.rows, FEWEST_ROWS)
+        check_count("columns", self.columns, 1)
+        check_count("classes", self.classes, 2)
 
 
 @dataclass(frozen=True)
@@ -109,16 +116,19 @@ def read_table(path: Path, target: str = "target") -> Table:
     """Read a Parquet or CSV file, without the rows that have no target."""
     X = _read(path, target)
     if target not in X:
-        raise ValueError(f"{path} has no column named {target!r}.")
+        raise ValueError(
+            f"{path} has no column named {target!r}. Set `target` to one of: {listed(X)}. "
+            "A CSV file needs commas, and its header in the first row."
+        )
     X = X[X[target].notna() & ~X[target].isin(["", np.inf, -np.inf])]
     y = _column(X.pop(target))
     if len(y) < FEWEST_ROWS:
-        raise ValueError(f"{path} has too few rows with a target: {len(y)}, under {FEWEST_ROWS}.")
+        raise _unusable(path, f"has too few rows with a target: {len(y)}, under {FEWEST_ROWS}")
     if X.columns.empty:
-        raise ValueError(f"{path} has no feature columns.")
+        raise _unusable(path, "has no feature columns")
     sizes = y.value_counts()
     if np.count_nonzero(sizes) == 1:
-        raise ValueError(f"{path} has only one value in {target!r}.")
+        raise _unusable(path, f"has only one value in {target!r}")
     X = pd.DataFrame({name: _column(column) for name, column in X.items()})
     if y.dtype != "category" and len(sizes) > 2:
         if y.dtype.kind == "f" or not are_labels(sizes.index.to_numpy(float), sizes.to_numpy()):
@@ -129,12 +139,17 @@ def read_table(path: Path, target: str = "target") -> Table:
             "If they are quantities, write them as plain numbers."
         )
     codes, labels = pd.factorize(y, sort=True)
+    check_spelling(labels, f"{target!r} in {path}")
     return Table(path.stem, X, codes.astype(float), classes=len(labels))
+
+
+def _unusable(path: Path, reason: str) -> ValueError:
+    return ValueError(f"{path} {reason}. Correct the file, or leave it out.")
 
 
 def _read(path: Path, target: str) -> pd.DataFrame:
     if path.suffix.lower() not in SUFFIXES:
-        raise ValueError(f"{path} is not a Parquet or CSV file.")
+        raise _unusable(path, "is not a Parquet or CSV file")
     try:
         if path.suffix.lower() == ".parquet":
             return pd.read_parquet(path)
@@ -142,7 +157,7 @@ def _read(path: Path, target: str) -> pd.DataFrame:
         if target in table and table[target].dtype.kind == "O":  # "None" may well be a class
             table[target] = pd.read_csv(path, usecols=[target], na_filter=False)[target]
     except ValueError as error:
-        raise ValueError(f"{path} cannot be read: {error}") from error
+        raise _unusable(path, f"cannot be read: {str(error).strip()}") from error
     return table
 
 

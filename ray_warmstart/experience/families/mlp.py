@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from ray import tune
 
+from ray_warmstart.checks import is_number
 from ray_warmstart.experience.families.family import Family, log, spellings
 from ray_warmstart.space.columns import Columns
-from ray_warmstart.space.parameters import Array, is_number
+from ray_warmstart.space.parameters import Array
 from ray_warmstart.space.sources import Vocabulary
 
 

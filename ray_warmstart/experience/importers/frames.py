@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 import math
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
 from ray_warmstart.experience.importers import optuna, tune
-from ray_warmstart.experience.results import STEPS, UNNAMED, Outcome, Results
+from ray_warmstart.experience.results import UNNAMED, Outcome, Results
+from ray_warmstart.records import STEPS
 from ray_warmstart.space.columns import flatten
 
 PREFIXES = {"config/": "", "params_": "value", "param_": "mean_test_"}
@@ -23,8 +25,10 @@ def from_frame(frame: pd.DataFrame) -> Results:
     frame = frame.reset_index([n for n in frame.index.names if n is not None and n not in frame])
     frame = frame.dropna(how="all")
     names = [str(name).strip() for name in frame.columns]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise ValueError(f"The DataFrame has more than one column named {repeated[0]!r}.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(
+            f"The DataFrame has more than one column named {repeated[0]!r}. Rename or drop one."
+        )
     prefix = next((p for p, sign in PREFIXES.items() if _has(names, p) and _has(names, sign)), "")
     keys = {
         n: n.removeprefix(prefix) for n in names if n.startswith(prefix) and n not in BOOKKEEPING

@@ -11,7 +11,7 @@ from typing import Any
 from pyarrow import fs
 from ray.tune import ExperimentAnalysis
 
-from ray_warmstart.experience.folder import locate, read_bytes
+from ray_warmstart.experience.folder import locate, read_bytes, shown
 from ray_warmstart.experience.results import Outcome, Results, State
 from ray_warmstart.space.columns import flatten
 
@@ -38,7 +38,8 @@ def from_folder(path: str | os.PathLike[str]) -> Results:
     filesystem, root = locate(path)
     if filesystem.get_file_info(root).type != fs.FileType.Directory:
         raise ValueError(
-            f"{path} is not a folder. Give the one that `ResultGrid.experiment_path` names."
+            f"{shown(path)} is not a folder. Give the one that `ResultGrid.experiment_path` names "
+            "or, for a CSV file, `pandas.read_csv(path)`."
         )
     listing = sorted(filesystem.get_file_info(fs.FileSelector(root)), key=lambda info: info.path)
     *older, latest = [*_snapshots(filesystem, listing)] or [{}]
@@ -50,7 +51,7 @@ def from_folder(path: str | os.PathLike[str]) -> Results:
             with suppress(FileNotFoundError):  # it is not a trial's, or the trial never began
                 outcomes.append(_outcome(filesystem, folder, entry))
     if not outcomes:
-        raise ValueError(f"{path} holds no Tune trials. Give the folder of one experiment.")
+        raise ValueError(f"{shown(path)} holds no Tune trials. Give the folder of one experiment.")
     return Results(outcomes, {})
 
 

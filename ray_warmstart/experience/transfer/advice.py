@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from numbers import Integral
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,12 +13,14 @@ from ray_warmstart.algorithms.optimizer import Candidates, Opening, Optimizer
 from ray_warmstart.algorithms.portfolio import Prior
 from ray_warmstart.algorithms.smac import SMACOptimizer
 from ray_warmstart.algorithms.warm_start import WarmStartOptimizer
+from ray_warmstart.checks import check_count, check_seed
+from ray_warmstart.encoders.catalogue import embedding
 from ray_warmstart.experience.families import MODELS, vocabulary
 from ray_warmstart.experience.task import Task
 from ray_warmstart.experience.transfer import relevance
 from ray_warmstart.experience.transfer.builtin import builtin_evidence, recorded_metric
 from ray_warmstart.experience.transfer.costs import log_costs
-from ray_warmstart.experience.transfer.options import Options
+from ray_warmstart.experience.transfer.options import NOTHING_NEAR, Options
 from ray_warmstart.experience.transfer.own import PlacedRun, own_evidence
 from ray_warmstart.records import History, Run
 from ray_warmstart.space.core import Space
@@ -46,12 +47,13 @@ class Advice:
         self, task: Task, space: Space, own: Sequence[Run], metric: str | None, options: Options
     ) -> None:
         self.task, self.space, self.options = task, space, options
-        self._embed = options.embedding(task)
+        options.check(task)
+        self.embedding = embedding(options.encoder)
         with threadpool_limits(1):
             self.builtin = builtin_evidence(task.model, space, metric)
             self._shares = np.empty(0)
             if self.builtin is not None:
-                self._shares = relevance.builtin_weights(task, self.builtin, self._embed)
+                self._shares = relevance.builtin_weights(task, self.builtin, self.embedding)
             translation = Translation(space, vocabulary(task.model))
             placed, weights = self._choose(own, translation, metric)
             baseline = None if self.builtin is None else self._baseline
@@ -94,10 +96,9 @@ class Advice:
         rows = self.space.complete(self.winners[self._opening()], np.random.default_rng(seed))
         return Opening(rows, then) if len(rows) else then
 
-    def suggest(self, count: int, seed: int) -> list[Array]:
+    def suggest(self, count: int, seed: int | None) -> list[Array]:
         """What a search would start if it could start `count` trials at once."""
-        if not isinstance(count, Integral) or count < 0:
-            raise ValueError(f"n must be a whole number of configurations, not {count!r}.")
+        count, seed = check_count("n", count, 0), check_seed(seed)
         optimizer, rows = self.optimizer(seed, SMACOptimizer(seed), learns=False), list[Array]()
         with threadpool_limits(1):
             while len(rows) < count:
@@ -117,11 +118,11 @@ class Advice:
         order = np.argsort(-self.weights, kind="stable").tolist()
         if self.options.strategy == "portfolio":
             return [position for position in order if self.is_same_task(position)][:1]
-        new = relevance.vector(self._embed.place, self.task)
-        vectors = {i: relevance.vector(self._embed.place, self.runs[i]) for i in order}
+        new = relevance.vector(self.embedding.place, self.task)
+        vectors = {i: relevance.vector(self.embedding.place, self.runs[i]) for i in order}
         described = [i for i, vector in vectors.items() if vector is not None]
         if new is None or not described:
-            raise ValueError("strategy='nearest' needs an encoder, and tasks made from tables.")
+            raise ValueError(NOTHING_NEAR)
         return [described[i] for i in nearest(np.array([vectors[i] for i in described]), new)]
 
     def _choose(
@@ -133,7 +134,7 @@ class Advice:
         if not own:
             return [], np.empty(0)
         builtin = self.builtin.runs if self.builtin else ()
-        weights = relevance.own_weights(self.task, own, fit[fit > 0], builtin, self._embed)
+        weights = relevance.own_weights(self.task, own, fit[fit > 0], builtin, self.embedding)
         chosen: dict[int, PlacedRun] = {}
         for i in np.argsort(weights, kind="stable")[::-1]:
             known = metric if metric in own[i].modes else recorded_metric(metric)
@@ -153,5 +154,5 @@ def _nothing_shared(model: str, own: Sequence[Run]) -> str:
     covered = ", ".join(names) or "a choice among models"
     return (
         f"The space has none of the parameters that {model!r} experience covers ({covered}), "
-        "so the search starts cold."
+        "so the search starts cold. Use those names in the space, or use `SMACSearch`."
     )

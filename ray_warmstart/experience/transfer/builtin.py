@@ -13,10 +13,10 @@ from ray_warmstart.experience.transfer.evidence import Evidence
 from ray_warmstart.experience.transfer.knowledge import Knowledge
 from ray_warmstart.records import Run
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.mapping import Projection
+from ray_warmstart.space.projection import Projection
 
 METRIC_NAMES = {
-    "auc": r"auc|auroc|average_precision",
+    "auc": r"(?<![a-z])(roc|pr|val|test)?(auc|auroc)|average_precision",
     "accuracy": r"(?<![a-z])(acc|accuracy|f1|(binary|multi)_error|error_rate)(?![a-z])",
 }
 
@@ -40,7 +40,8 @@ def builtin_evidence(model: str, space: Space, metric: str | None) -> Evidence |
 
 def recorded_metric(name: str | None) -> str | None:
     """The built-in metric that a user's name suggests; None for log-loss or RMSE."""
-    found = (m for m, pattern in METRIC_NAMES.items() if re.search(pattern, (name or "").lower()))
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name or "").lower()
+    found = (metric for metric, pattern in METRIC_NAMES.items() if re.search(pattern, words))
     return next(found, None)
 
 

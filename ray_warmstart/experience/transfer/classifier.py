@@ -16,8 +16,8 @@ from ray_warmstart.experience.transfer.knowledge import Knowledge
 from ray_warmstart.records import Run
 from ray_warmstart.space.columns import label
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.mapping import Projection
 from ray_warmstart.space.parameters import Array, Choice, Parameter
+from ray_warmstart.space.projection import Projection
 from ray_warmstart.space.sources import Adjustment, Source, sources
 from ray_warmstart.space.template import Slot, leaves
 

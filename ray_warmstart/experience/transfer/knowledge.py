@@ -15,8 +15,8 @@ from ray_warmstart.experience.transfer.evidence import CAUTION, DOUBT, EXTRA_LEN
 from ray_warmstart.records import Run
 from ray_warmstart.space.columns import Columns, column
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.mapping import Projection
 from ray_warmstart.space.parameters import Array
+from ray_warmstart.space.projection import Projection
 
 
 class Knowledge:

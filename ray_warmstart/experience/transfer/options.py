@@ -6,14 +6,18 @@ import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from ray_warmstart.checks import check_one_of, check_within
 from ray_warmstart.encoders import catalogue
 from ray_warmstart.encoders.encoder import Encoder
 from ray_warmstart.experience.families import MODELS
 from ray_warmstart.experience.task import Task
-from ray_warmstart.space.parameters import is_number
 
 STRATEGIES = ("portfolio", "nearest")
 THRIFT, MOST_THRIFT = 1.0, 5
+NOTHING_NEAR = (
+    "strategy='nearest' needs an encoder, and tasks made from tables. "
+    "Use `Task.from_data` and an encoder other than 'none', or the default strategy."
+)
 
 
 @dataclass(frozen=True)
@@ -28,20 +32,24 @@ class Options:
                 f"encoder must be an Encoder or one of {', '.join(map(repr, catalogue.NAMES))}, "
                 f"not {self.encoder!r}."
             )
-        if self.strategy not in STRATEGIES:
-            raise ValueError(f"strategy must be 'portfolio' or 'nearest', not {self.strategy!r}.")
-        if not (is_number(self.thrift) and 0 <= self.thrift <= MOST_THRIFT):
-            raise ValueError(f"thrift must be from 0 to {MOST_THRIFT}, not {self.thrift!r}.")
+        check_one_of("strategy", self.strategy, STRATEGIES)
+        check_within("thrift", self.thrift, 0, MOST_THRIFT)
 
-    def embedding(self, task: Task) -> catalogue.Embedding:
-        embed = catalogue.embedding(self.encoder)
-        unseen = task.descriptions and embed.place(task.descriptions, task.name, task.model) is None
-        if unseen and isinstance(self.encoder, Encoder):
-            raise ValueError(
-                "The encoder has not described this task. "
-                "Make the task with `Task.from_data(..., encoders=[encoder])`."
-            )
-        return embed
+    def check(self, task: Task) -> None:
+        """Refuse a task that these options cannot place."""
+        if self.strategy == "portfolio" and not isinstance(self.encoder, Encoder):
+            return
+        if (
+            catalogue.embedding(self.encoder).place(task.descriptions, task.name, task.model)
+            is None
+        ):
+            if task.descriptions and isinstance(self.encoder, Encoder):
+                raise ValueError(
+                    "The encoder has not described this task. "
+                    "Make the task with `Task.from_data(..., encoders=[encoder])`."
+                )
+            if self.strategy == "nearest":
+                raise ValueError(NOTHING_NEAR)
 
 
 def warn_if_unknown(model: str, stored: Collection[str]) -> None:
@@ -49,6 +57,7 @@ def warn_if_unknown(model: str, stored: Collection[str]) -> None:
     if model not in MODELS and model not in stored:
         warnings.warn(
             f"There is no experience of the model {model!r}, so the search starts cold. "
-            f"The known models are: {', '.join(dict.fromkeys([*MODELS, *sorted(stored)]))}.",
+            f"The known models are: {', '.join(dict.fromkeys([*MODELS, *sorted(stored)]))}. "
+            "Use one of those names, or gather runs of this one in an `Experience`.",
             stacklevel=3,
         )

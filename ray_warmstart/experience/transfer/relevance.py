@@ -8,6 +8,7 @@ import numpy as np
 
 from ray_warmstart.algorithms.similarity import closeness, similarity
 from ray_warmstart.encoders.catalogue import Embedding, View
+from ray_warmstart.encoders.encoder import PROBES
 from ray_warmstart.experience.task import Task
 from ray_warmstart.experience.transfer.evidence import Evidence
 from ray_warmstart.records import Run
@@ -36,7 +37,7 @@ def is_same_task(task: Task, run: Run) -> bool:
     """By name if both have one, and otherwise by the look of their tables."""
     if task.name is not None and run.name is not None:
         return task.name == run.name
-    new, old = task.descriptions.get("probes", {}), run.descriptions.get("probes", {})
+    new, old = task.descriptions.get(PROBES, {}), run.descriptions.get(PROBES, {})
     return all(
         name in new and name in old and abs(new[name] - old[name]) <= drift
         for name, drift in SAME_TABLE.items()

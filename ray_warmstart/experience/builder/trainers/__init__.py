@@ -17,6 +17,15 @@ _TRAINERS = {
 }
 
 
-def trainer(model: str, table: Table) -> Trainer:
+def trainer_class(model: str) -> type[Trainer]:
     """Only the chosen model's library is imported."""
-    return pkgutil.resolve_name(f"{__name__}.{_TRAINERS[model]}")(table)
+    try:
+        return pkgutil.resolve_name(f"{__name__}.{_TRAINERS[model]}")
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f"Training {model!r} needs {error.name}: pip install 'ray-warmstart[builder]'."
+        ) from error
+
+
+def trainer(model: str, table: Table) -> Trainer:
+    return trainer_class(model)(table)

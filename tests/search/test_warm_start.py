@@ -10,8 +10,8 @@ from sklearn.datasets import load_breast_cancer, load_diabetes, make_classificat
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 from ray_warmstart import SMACSearch, Task, WarmStartSearch, search_space
-from tests.driving import as_tune_passes, distinct, drive
-from tests.test_spaces import contains
+from tests.support.driving import as_tune_passes, distinct, drive
+from tests.support.spaces import contains
 
 NO_TABLE = Task(model="lightgbm")
 

@@ -7,7 +7,7 @@ import pytest
 
 from ray_warmstart import Task
 from ray_warmstart.experience.builder import Budget, build_from_openml
-from tests.openml_server import Server, arff
+from tests.support.openml_server import Server, arff
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from ray_warmstart.algorithms.landmarks import cluster_portfolio
 from ray_warmstart.encoders.networks import Dataset2Vec
 from ray_warmstart.encoders.pairs import histograms, matrices
 from ray_warmstart.encoders.sample import draw_sample
-from tests.histories import add, history, net_space
+from tests.support.histories import add, history, net_space
 
 PUBLISHED = ["dataset2vec", "metric", "reconstruction"]
 

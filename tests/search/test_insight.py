@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from ray import tune
 
 from ray_warmstart import LAMCTSSearch, SMACSearch, plots
-from tests.driving import as_tune_passes, bowl, bowl_space, drive
+from tests.support.driving import as_tune_passes, bowl, bowl_space, drive
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -13,8 +13,8 @@ from smac.acquisition.function import PI
 from smac.runhistory import TrialValue
 
 from ray_warmstart import SMACSearch
-from tests.driving import bowl, bowl_space, distinct, drive
-from tests.test_spaces import contains
+from tests.support.driving import bowl, bowl_space, distinct, drive
+from tests.support.spaces import contains
 
 
 def quick(scenario, facade=HyperparameterOptimizationFacade, **options):

@@ -12,7 +12,7 @@ from ray import tune
 
 from benchmarks.replay.agreement import both_ways
 from ray_warmstart import HyperUCBScheduler, HyperUCBSearch, plots
-from tests.scheduler.simulating import SPACE, training
+from tests.schedulers.simulating import SPACE, training
 
 pytestmark = pytest.mark.usefixtures("cluster")
 

@@ -66,7 +66,10 @@ def train_encoder(
     tables, searched = tables or {}, read_space(search_space(model) if space is None else space)
     runs = {run.name or run.id: run for run in experience.runs() if run.model == model}
     if unknown := [name for name in tables if name not in runs]:
-        raise ValueError(f"There is no run of {model!r} with the task name {unknown[0]!r}.")
+        raise ValueError(
+            f"There is no run of {model!r} with the task name {unknown[0]!r}. "
+            "Key `tables` by the names in `experience.to_dataframe()`."
+        )
     samples = {name: draw_sample(X, y, _kind(runs[name])) for name, (X, y) in tables.items()}
     described = {n: r.descriptions[PROBES] for n, r in runs.items() if PROBES in r.descriptions}
     described |= {n: probes.describe(sample) for n, sample in samples.items() if n not in described}
@@ -92,12 +95,12 @@ def train_encoder(
     return replace(encoder, tasks={name: described[name] for name in samples})
 
 
-def landmarkers(evidence: Evidence, space: Space, count: int = LANDMARKERS) -> Array:
+def landmarkers(evidence: Evidence, space: Space) -> Array:
     """Each run's scores (rows) at the same random configurations, on (0.5, 1] as an AUC is.
 
     Runs share no trials, so the scores are those that each run's surface predicts.
     """
-    logs = evidence.predict(space.sample(count, np.random.default_rng(0)))[1].T
+    logs = evidence.predict(space.sample(LANDMARKERS, np.random.default_rng(0)))[1].T
     return 0.5 + 0.5 * np.exp(logs.min(axis=1, keepdims=True) - logs)
 
 
@@ -111,5 +114,8 @@ def _evidence(runs: Sequence[Run], space: Space, model: str) -> Evidence:
     translation = Translation(space, vocabulary(model))
     placed = [PlacedRun(run, translation, None) for run in runs if translation.overlap(run.configs)]
     if not (usable := [run for run in placed if run.is_usable]):
-        raise ValueError(f"No run of {model!r} has both a table and results in this space.")
+        raise ValueError(
+            f"No run of {model!r} has both a table and results in this space. "
+            "Give `tables={name: (X, y)}`, and a `space` that the runs searched."
+        )
     return own_evidence(usable, translation, None)

@@ -4,9 +4,9 @@ from ray import tune
 from sklearn.datasets import load_breast_cancer
 
 from ray_warmstart import Experience, Task, WarmStartSearch, search_space
-from tests.driving import as_tune_passes, distinct, drive
-from tests.test_experience import FAMILIES
-from tests.test_spaces import contains
+from tests.experience.test_builtin import FAMILIES
+from tests.support.driving import as_tune_passes, distinct, drive
+from tests.support.spaces import contains
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 

@@ -13,9 +13,9 @@ from ray import tune
 from sklearn.datasets import make_classification
 
 from ray_warmstart import Experience, Task, WarmStartSearch, search_space
-from tests.driving import distinct, drive
-from tests.histories import add, history, net_loss, net_space
-from tests.test_spaces import contains
+from tests.support.driving import distinct, drive
+from tests.support.histories import add, history, net_loss, net_space
+from tests.support.spaces import contains
 
 NEW = Task("net", "new")
 

@@ -18,7 +18,7 @@ from ray_warmstart import (
     Task,
     WarmStartSearch,
 )
-from tests.scheduler.simulating import SPACE, loss, replay, training
+from tests.schedulers.simulating import SPACE, loss, replay, training
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is no experience")
 

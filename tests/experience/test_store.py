@@ -17,8 +17,8 @@ from sklearn.svm import SVC
 
 from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch
 from ray_warmstart.records import Run
-from tests.driving import as_tune_passes, distinct, drive
-from tests.histories import add, history, net_loss, net_space
+from tests.support.driving import as_tune_passes, distinct, drive
+from tests.support.histories import add, history, net_loss, net_space
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is no experience")
 

@@ -8,7 +8,7 @@ from ConfigSpace import ConfigurationSpace
 from benchmarks.replay.mnist import round_steps
 from benchmarks.replay.peers import OneEpoch, OptunaSearch, Pruner, RandomSearch, SameBrackets
 from benchmarks.replay.tuner import Replay
-from tests.scheduler.simulating import SPACE, lengths, loss, replay, training
+from tests.schedulers.simulating import SPACE, lengths, loss, replay, training
 
 
 def winners_are_the_best(trials, steps):

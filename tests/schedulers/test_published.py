@@ -10,7 +10,7 @@ from ray.tune.schedulers import HyperBandScheduler
 from ray_warmstart import HyperUCBScheduler, HyperUCBSearch
 from ray_warmstart.algorithms.bandit import kernel_score, linear_score
 from ray_warmstart.space.user import read_space
-from tests.scheduler.simulating import SPACE, lengths, loss, replay
+from tests.schedulers.simulating import SPACE, lengths, loss, replay
 
 
 def published(max_t, **options):

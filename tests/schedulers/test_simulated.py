@@ -17,7 +17,7 @@ from ray.tune.schedulers import HyperBandScheduler
 from benchmarks.replay.peers import RandomSearch
 from benchmarks.replay.tuner import Replay
 from ray_warmstart import HyperUCBScheduler, HyperUCBSearch
-from tests.scheduler.simulating import METHODS, SPACE, lengths, loss, replay, training
+from tests.schedulers.simulating import METHODS, SPACE, lengths, loss, replay, training
 
 pytestmark = pytest.mark.filterwarnings("ignore:Too few trials can be live")
 

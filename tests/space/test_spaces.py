@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from ray import tune
-from ray.tune.search.sample import Categorical, Domain, Float, Integer, Quantized
+from ray.tune.search.sample import Categorical, Float
 
 from ray_warmstart import SMACSearch
-from tests.driving import distinct, drive
+from tests.support.driving import distinct, drive
+from tests.support.spaces import contains
 
 
 def searcher(space, **options):
@@ -25,27 +26,6 @@ def suggestions(space, count):
 
 def values(domain, count=200):
     return [config["p"] for config in suggestions({"p": domain}, count)]
-
-
-def contains(space, value):
-    """Whether Tune itself could have drawn `value` from `space`."""
-    if isinstance(space, Categorical):
-        return any(contains(branch, value) for branch in space.categories)
-    if isinstance(space, Domain):
-        step = space.sampler.q if isinstance(space.sampler, Quantized) else None
-        return (
-            type(value) is (int if isinstance(space, Integer) else float)
-            and space.is_valid(value)
-            and not (isinstance(space, Integer) and step in (None, 1) and value == space.upper)
-            and (step is None or value / step == pytest.approx(round(value / step)))
-        )
-    if type(space) is not type(value):
-        return False
-    if isinstance(space, dict):
-        return space.keys() == value.keys() and all(contains(space[k], value[k]) for k in space)
-    if isinstance(space, list | tuple):
-        return len(space) == len(value) and all(map(contains, space, value))
-    return space == value
 
 
 small = st.integers(1, 20)

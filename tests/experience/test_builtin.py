@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.corpus import ALWAYS_HELD_OUT
 from ray_warmstart import Experience, Task, search_space
-from tests.histories import add, history
+from tests.support.histories import add, history
 
 FAMILIES = ["lightgbm", "xgboost", "random_forest", "hist_gradient_boosting", "svm", "mlp"]
 

@@ -8,7 +8,7 @@ from ray import tune
 
 from ray_warmstart import LAMCTSSearch, SMACSearch, Task, WarmStartSearch
 from ray_warmstart.algorithms.surrogate import warped
-from tests.driving import bowl, bowl_space, distinct, drive
+from tests.support.driving import bowl, bowl_space, distinct, drive
 
 
 def square():

@@ -12,8 +12,8 @@ import pytest
 from ray import cloudpickle, tune
 
 from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch
-from tests.driving import drive
-from tests.histories import add, history, net_loss, net_space
+from tests.support.driving import drive
+from tests.support.histories import add, history, net_loss, net_space
 
 TASK = Task("net", "weekly")
 SPACE = {"model": {"depth": tune.randint(1, 7), "layers": tune.choice([(8,), (8, 8)])}}

@@ -1,0 +1,62 @@
+"""Refusing a bad option before any trial starts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable
+from itertools import islice
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+MOST_LISTED = 30
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def listed(values: Iterable[object]) -> str:
+    """For a message that says what could have been given."""
+    shown = [f"{value!r:.60}" for value in islice(values, MOST_LISTED + 1)]
+    return ", ".join(shown[:MOST_LISTED]) + " and more" * (len(shown) > MOST_LISTED)
+
+
+def check_one_of(name: str, value: str, options: Collection[str]) -> str:
+    if value not in tuple(options):
+        raise ValueError(f"{name} must be {' or '.join(map(repr, options))}, not {value!r}.")
+    return value
+
+
+def check_count(name: str, value: int, least: int) -> int:
+    if not isinstance(value, Integral) or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def check_above(name: str, value: float, limit: float) -> float:
+    if not (is_number(value) and limit < value < math.inf):
+        raise ValueError(f"{name} must be a finite number above {limit}, not {value!r}.")
+    return np.asarray(value).item()
+
+
+def check_within(name: str, value: float, least: float, most: float | None = None) -> float:
+    """With no `most`, it must be finite."""
+    if not (is_number(value) and least <= value <= (most or np.finfo(float).max)):
+        bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
+        raise ValueError(f"{name} must be a number {bounds}, not {value!r}.")
+    return np.asarray(value).item()
+
+
+def check_seed(seed: int | None) -> int:
+    """A fresh one in place of None."""
+    fresh = int(np.random.default_rng().integers(2**63))
+    return fresh if seed is None else check_count("seed", seed, 0)
+
+
+def check_objective(metric: str | None, mode: str | None) -> None:
+    if not isinstance(metric, str | None):
+        raise TypeError(f"metric must be the name of one metric, not {metric!r}.")
+    if mode is not None:
+        check_one_of("mode", mode, ("min", "max"))
