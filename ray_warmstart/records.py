@@ -98,6 +98,7 @@ class Run:
         budgets: How much training each score took, in `budget_unit`, or None if that is unknown.
         seconds: How long each trial trained, or None if that is unknown.
         created: When the run began or was imported, in ISO 8601 and UTC.
+        author: Who stored it, if they said.
     """
 
     id: str
@@ -115,6 +116,7 @@ class Run:
     budget_unit: str | None = None
     seconds: tuple[float | None, ...] = ()
     created: str | None = None
+    author: str | None = None
 
     def __len__(self) -> int:
         return len(self.scores[self.metric])

@@ -26,10 +26,15 @@ class Ladder:
 
     @cached_property
     def milestones(self) -> tuple[float, ...]:
-        """In rising order. Between whole numbers they are rounded to the nearest."""
+        """In rising order. Between whole numbers they are rounded to the nearest.
+
+        If none fits below `most`, `least` is one, or no trial could ever be stopped.
+        """
         budgets = [_exact(self.most)]
         while (lower := budgets[0] / self._eta) >= _exact(self.least):
             budgets.insert(0, lower)
+        if len(budgets) == 1 and self.least < self.most:
+            budgets.insert(0, _exact(self.least))
         if self.least % 1 or self.most % 1:
             return tuple(map(float, budgets))
         return tuple(math.floor(budget + Fraction(1, 2)) for budget in budgets)

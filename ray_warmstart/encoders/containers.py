@@ -28,12 +28,16 @@ def as_table(X: Any) -> Any:
         if not hasattr(X, "__array__"):
             raise TypeError(
                 "X must be a NumPy array, a SciPy sparse matrix, or a pandas, Polars or Arrow "
-                f"table held in memory, not a {type(X).__name__}."
+                f"table held in memory, not a {type(X).__name__}. Give the X and y that it was "
+                "made from or, with no table, use `Task(model=..., name=...)`."
             )
         X = np.asarray(X)
         X = X[:, None] if X.ndim == 1 else X
     if len(X.shape) != 2:
-        raise ValueError(f"X must be a table of rows and columns, but its shape is {X.shape}.")
+        raise ValueError(
+            f"X must be a table of rows and columns, but its shape is {X.shape}. "
+            "For images or sequences, use `Task(model=..., name=...)`."
+        )
     return X
 
 

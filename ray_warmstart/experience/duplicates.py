@@ -40,7 +40,7 @@ def merged(old: Run, new: Run, knows_failures: bool) -> Run | None:
     changed = not np.array_equal(_rough(before[ours]), _rough(scores[theirs]), equal_nan=True)
     kept = old
     if len(pairs) == len(old) and (len(new) > len(old) or changed):
-        kept = replace(new, id=old.id, created=old.created)
+        kept = replace(new, id=old.id, created=old.created, author=old.author)
         kept = replace(kept, budgets=tuple(budgets), seconds=tuple(seconds))
         kept = replace(kept, scores={new.metric: scores}, stopped=tuple(sorted(stopped)))
     modes = {**kept.modes, kept.metric: new.modes[new.metric]}

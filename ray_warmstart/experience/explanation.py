@@ -44,7 +44,7 @@ class Explanation:
             if title == "Suggestions":  # a configuration is too wide for a table
                 lines = [
                     f"{rank}. {origin}; it helps most on tasks like {helps}\n   {config}"
-                    if helps
+                    if helps and f" of {helps}," not in f"{origin},"
                     else f"{rank}. {origin}\n   {config}"
                     for rank, (config, origin, helps) in enumerate(table.to_numpy(), start=1)
                 ]
@@ -65,6 +65,7 @@ class Explanation:
 
     def _sections(self) -> list[tuple[str, pd.DataFrame]]:
         top = self.neighbours.drop(columns="id").head(SHOWN)
+        top = top if any(top["stored"]) else top.drop(columns="stored")
         title = f"Neighbours ({len(top)} of {len(self.neighbours)})"
         sections = [
             (title, top.assign(weight=top["weight"].map("{:.1%}".format))),
@@ -79,12 +80,12 @@ def explain(advice: Advice, rows: Sequence[Array]) -> Explanation:
     sources = [name for name, group in groups.items() if group for _ in group.runs]
     neighbours = pd.DataFrame(
         [
-            (_title(run), source, weight, len(run), _reason(advice, i), run.id)
+            (_title(run), source, weight, len(run), _reason(advice, i), run.id, _stored(run))
             for i, (run, source, weight) in enumerate(
                 zip(advice.runs, sources, advice.weights, strict=True)
             )
         ],
-        columns=["task", "source", "weight", "trials", "why", "id"],
+        columns=["task", "source", "weight", "trials", "why", "id", "stored"],
     )
     configs = [advice.space.config(row) for row in rows]
     changes = [
@@ -94,7 +95,7 @@ def explain(advice: Advice, rows: Sequence[Array]) -> Explanation:
         for change in group.adjustments()
     ]
     return Explanation(
-        _summary(advice, neighbours),
+        advice.summary(),
         neighbours.sort_values("weight", ascending=False, kind="stable", ignore_index=True),
         pd.DataFrame(
             [(config, *why) for config, why in zip(configs, _origins(advice, rows), strict=True)],
@@ -102,15 +103,6 @@ def explain(advice: Advice, rows: Sequence[Array]) -> Explanation:
         ),
         pd.DataFrame(changes, columns=["parameter", "action", "detail", "source"]),
     )
-
-
-def _summary(advice: Advice, neighbours: pd.DataFrame) -> str:
-    groups = neighbours.groupby("source")["weight"]
-    counts = [f"{len(w)} {source} ({w.sum():.0%} of the weight)" for source, w in groups]
-    text = f"Runs of {advice.task.model!r} that count: {' and '.join(counts) or 'none'}."
-    if advice.unused:
-        text += f" Left out: {advice.unused} own, as less relevant or with no result in this space."
-    return text
 
 
 def _reason(advice: Advice, position: int) -> str:
@@ -147,16 +139,22 @@ def _origins(advice: Advice, rows: Sequence[Array]) -> list[tuple[str, str]]:
         whole = translation.place(closest.configs, len(closest)).exact[
             np.nanargmin(closest.losses())
         ]
-        how = "the best" if whole and distances.min() < 1e-9 else "adapted from a top"
+        how = "the best" if distances.min() < 1e-9 else "closest to the best"
+        fitted = ", fitted to the space" * bool(distances.min() < 1e-9 and not whole)
         gains = advice.weights * (best - regret)
         helped = _title(advice.runs[gains.argmax()]) if gains.max() > 0 else ""
-        origins.append((f"{how} trial of {_title(closest)}", helped))
+        origins.append((f"{how} trial of {_title(closest)}{fitted}", helped))
         best = np.minimum(best, regret)
     return origins
 
 
 def _title(run: Run) -> str:
     return run.name or f"run {run.id}"
+
+
+def _stored(run: Run) -> str:
+    """When and by whom, which tells the runs of one task apart."""
+    return " by ".join(filter(None, [(run.created or "")[:10], run.author]))
 
 
 def _text(cell: Any) -> str:

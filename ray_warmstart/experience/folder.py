@@ -6,11 +6,13 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import uuid
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from ray_warmstart.records import Run
 
 BUILTIN = Path(__file__).resolve().with_name("builtin")
 READERS = 16
+SHARING = "To share a folder with your group, its owners should run `chmod -R g+rwX` on it."
 
 
 def locate(
@@ -58,11 +61,32 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
-class RunFolder:
-    """A file for each run, in a subfolder for each task. Runs are found at any depth."""
+@contextmanager
+def _permission(action: str) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError as error:
+        raise PermissionError(f"There is no permission to {action}. {SHARING}") from error
 
-    def __init__(self, filesystem: fs.FileSystem, root: str, *, read_only: bool = False) -> None:
-        self._filesystem, self.root = filesystem, root
+
+class RunFolder:
+    """A file for each run, in a subfolder for each task. Runs are found at any depth.
+
+    Attributes:
+        author: Given to the runs that it writes, unless they have one.
+    """
+
+    author: str | None = None
+
+    def __init__(
+        self,
+        filesystem: fs.FileSystem,
+        root: str,
+        *,
+        read_only: bool = False,
+        author: str | None = None,
+    ) -> None:
+        self._filesystem, self.root, self.author = filesystem, root, author
         self.read_only = read_only or self.is_builtin
         self._decoded: dict[str, tuple[tuple[int, int], Run]] = {}
         kind = filesystem.get_file_info(root).type
@@ -83,10 +107,9 @@ class RunFolder:
         A file that cannot be read is named in a warning and left as it is.
         """
         base = self.root if task is None else f"{self.root}/{digest(*task)}"
-        listing = self._filesystem.get_file_info(fs.FileSelector(base, True, recursive=True))
         stamps = {
             info.path: (info.size, info.mtime_ns)
-            for info in listing
+            for info in self._listing(base)
             # macOS leaves a hidden companion beside each file that it copies to another disk.
             if info.is_file and info.path.endswith(run_file.SUFFIX) and info.base_name[0] != "."
         }
@@ -117,7 +140,8 @@ class RunFolder:
         """Store `run` atomically, in place of its earlier version."""
         self._check_writable()
         path = self._path(run.model, run.name, run.id)
-        with self._draft(path, run_file.encode(run)) as draft:
+        data = run_file.encode(replace(run, author=run.author or self.author))
+        with _permission(f"write in {path.rpartition('/')[0]}"), self._draft(path, data) as draft:
             self._filesystem.move(draft, path)
         self._decoded.pop(path, None)
 
@@ -129,13 +153,14 @@ class RunFolder:
                 self._filesystem.delete_file(draft)
         except OSError as error:
             raise OSError(
-                f"The run cannot be recorded in {folder} ({error}). Correct the path or its "
-                "permissions, or use Experience(path, read_only=True) to only read from it."
+                f"The run cannot be recorded in {folder} ({error}). Correct the path, or use "
+                f"Experience(path, read_only=True) to only read from it. {SHARING}"
             ) from error
 
     def delete(self, path: str) -> None:
         self._check_writable()
-        self._filesystem.delete_file(path)
+        with _permission(f"delete {path}"):
+            self._filesystem.delete_file(path)
 
     @property
     def is_builtin(self) -> bool:
@@ -148,11 +173,34 @@ class RunFolder:
                 "To write, open a folder of your own, without `read_only`."
             )
 
+    def _listing(self, folder: str) -> list[fs.FileInfo]:
+        """At any depth. One user's private folder must not hide everyone else's runs."""
+        with suppress(PermissionError):
+            return self._filesystem.get_file_info(fs.FileSelector(folder, True, recursive=True))
+        try:
+            with _permission(f"read {folder}"):
+                top = self._filesystem.get_file_info(fs.FileSelector(folder))
+        except PermissionError as error:
+            if folder == self.root:
+                raise
+            warnings.warn(f"Skipping a folder. {error}", stacklevel=2)
+            return []
+        folders = [info.path for info in top if info.type == fs.FileType.Directory]
+        return top + [info for inner in folders for info in self._listing(inner)]
+
+    def _create(self, folder: str) -> None:
+        """Whoever may write in the store may add runs of any task. Files keep their umask."""
+        is_new = isinstance(self._filesystem, fs.LocalFileSystem) and not Path(folder).exists()
+        self._filesystem.create_dir(folder)
+        if is_new:
+            with suppress(OSError):  # another user has just made it, or the disk has no modes
+                shutil.copymode(self.root, folder)
+
     @contextmanager
     def _draft(self, path: str, data: bytes) -> Iterator[str]:
         """A file beside `path`, under a name that readers ignore. A failure removes it."""
         draft = f"{path}.{uuid.uuid4().hex}.part"
-        self._filesystem.create_dir(path.rpartition("/")[0])
+        self._create(path.rpartition("/")[0])
         try:
             with self._filesystem.open_output_stream(draft, compression=None) as file:
                 file.write(data)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 import numpy as np
-from ray.tune.result import TIME_TOTAL_S
+from ray.tune.result import AUTO_RESULT_KEYS, TIME_TOTAL_S
 
 from ray_warmstart.checks import check_objective, listed
 from ray_warmstart.experience.early_stops import halved
@@ -18,16 +19,17 @@ from ray_warmstart.experience.folder import digest
 from ray_warmstart.experience.privacy import storable
 from ray_warmstart.experience.task import Task
 from ray_warmstart.records import STEPS, Run, as_float, sign
-from ray_warmstart.space.columns import Columns, by_key, config_at
+from ray_warmstart.space.columns import Columns, by_key, config_at, identity
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
-from ray_warmstart.space.spelling import NUMBER_ADVICE, reads_as_number
+from ray_warmstart.space.spelling import NUMBER_ADVICE, number_as_text, reads_as_number
 from ray_warmstart.space.translation import Translation
 
 State = Literal["finished", "failed", "stopped", "unfinished"]
 
 UNNAMED = "value"
 """What Optuna calls an objective that has no name."""
+TUNES_OWN = {*AUTO_RESULT_KEYS, "config", "done", "experiment_tag", "trial_id"}
 NO_TRIALS = "The results hold no finished trials. Wait for one, or check which experiment this is."
 
 
@@ -79,6 +81,8 @@ class Results:
             raise ValueError(NO_TRIALS)
         values = np.array([outcome.value(source) for outcome in outcomes])
         configs = self._kept(by_key([o.config for o in outcomes]), source, task.model, space)
+        if self.mixed:
+            _check_cells({source: [o.metrics.get(source) for o in outcomes], **configs})
         short = np.array([outcome.state in ("stopped", "unfinished") for outcome in outcomes])
         steps = np.array([as_float(outcome.metrics.get(self.budget_unit)) for outcome in outcomes])
         seconds = np.array([as_float(outcome.metrics.get(TIME_TOTAL_S)) for outcome in outcomes])
@@ -109,12 +113,12 @@ class Results:
         reported = {key: None for outcome in self.outcomes for key in outcome.metrics}
         if metric is None:
             if len(self.modes) != 1:
-                raise ValueError(f"Give `metric`, one of: {listed(self.modes or reported)}.")
+                raise ValueError(f"Give `metric`, one of: {metric_names(self.modes or reported)}.")
             [metric] = self.modes
         source = UNNAMED if metric not in reported and [*self.modes] == [UNNAMED] else metric
         if source not in reported:
             raise ValueError(
-                f"No trial reported {metric!r}. They reported: {listed(reported)}. Correct "
+                f"No trial reported {metric!r}. They reported: {metric_names(reported)}. Correct "
                 "`metric` or, for a CSV file, check its separator and its header row."
             )
         known = self.modes.get(source)
@@ -138,6 +142,11 @@ class Results:
         return storable(configs, {found[key] for key in translation.varied & found.keys()})
 
 
+def metric_names(keys: Iterable[str]) -> str:
+    """For a message, without those that Tune adds to every result."""
+    return listed(key for key in keys if key.partition("/")[0] not in TUNES_OWN) or "none"
+
+
 def outcomes_of(run: Run) -> list[Outcome]:
     ids, scores = run.trial_ids or map(str, range(len(run))), run.scores.items()
     return [
@@ -151,6 +160,18 @@ def outcomes_of(run: Run) -> list[Outcome]:
         )
         for i, trial_id in enumerate(ids)
     ]
+
+
+def _check_cells(columns: Mapping[str, Iterable[Any]]) -> None:
+    """A spreadsheet leaves errors, notes and units among its numbers."""
+    for key, values in columns.items():
+        text = number_as_text(dict.fromkeys(map(identity, values)))
+        if text is not None and not reads_as_number(text):
+            warnings.warn(
+                f"{key!r} has text such as {text!r:.60} among its numbers. Unless it is an option "
+                f"in the space, it counts as a gap. {NUMBER_ADVICE}",
+                stacklevel=2,
+            )
 
 
 def _amounts(values: Array) -> tuple[float | None, ...]:

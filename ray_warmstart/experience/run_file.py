@@ -76,6 +76,7 @@ def _run(document: dict[str, Any]) -> Run:
         budgets=_amounts(document.get("budgets", ())),
         seconds=_amounts(document.get("seconds", ())),
         budget_unit=document.get("budget_unit"),
+        author=document.get("author"),
         descriptions={
             encoder: {name: float(value) for name, value in numbers.items()}
             for encoder, numbers in document["descriptions"].items()
@@ -88,7 +89,7 @@ def _run(document: dict[str, Any]) -> Run:
 
 def _checked(run: Run) -> Run:
     texts = [run.id, run.model, run.name or "", run.kind or "", run.created or ""]
-    texts.append(run.budget_unit or "")
+    texts += [run.budget_unit or "", run.author or ""]
     if not all(isinstance(text, str) for text in (*texts, *run.origins, *run.trial_ids)):
         raise ValueError("a name is not text")
     if not (run.modes and run.modes.keys() <= run.scores.keys()):

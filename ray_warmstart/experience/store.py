@@ -17,16 +17,20 @@ from ray_warmstart.experience.importers import read_results
 from ray_warmstart.experience.task import Task, check_task
 from ray_warmstart.experience.transfer.options import THRIFT, Options, warn_if_unknown
 from ray_warmstart.records import Run
+from ray_warmstart.space.columns import config_at, with_integers
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.translation import Translation
-from ray_warmstart.space.user import UserSpace, read_space
+from ray_warmstart.space.user import UserSpace, read_searched
 
 if TYPE_CHECKING:
     from ray_warmstart.encoders.encoder import Encoder
     from ray_warmstart.experience.explanation import Explanation
     from ray_warmstart.experience.transfer.advice import Advice
 
-LISTED = ("id", "model", "task", "kind", "created", "metric", "mode", "trials", "failed", "best")
+LISTED = (
+    *("id", "model", "task", "kind", "created", "metric", "mode"),
+    *("trials", "failed", "best", "author", "best_config"),
+)
 
 
 class Experience:
@@ -36,6 +40,7 @@ class Experience:
         path: A local folder or a `pyarrow.fs` URI. It is created with the first run.
         filesystem: The file system that `path` lies in, like Tune's `storage_filesystem`.
         read_only: Whether searches only draw on it, and do not record their own runs.
+        author: Any text, stored with each run that is added or recorded through this object.
     """
 
     def __init__(
@@ -44,8 +49,11 @@ class Experience:
         *,
         filesystem: fs.FileSystem | None = None,
         read_only: bool = False,
+        author: str | None = None,
     ) -> None:
-        self.folder = RunFolder(*locate(path, filesystem), read_only=read_only)
+        if not isinstance(author, str | None):
+            raise TypeError(f"author must be text or None, not {author!r}.")
+        self.folder = RunFolder(*locate(path, filesystem), read_only=read_only, author=author)
 
     @classmethod
     def builtin(cls) -> Experience:
@@ -72,7 +80,10 @@ class Experience:
         if unknown := [
             run_id for run_id in ids if not isinstance(run_id, str) or run_id not in stored
         ]:
-            raise KeyError(f"There is no run with the id {unknown[0]!r}. See `to_dataframe()`.")
+            raise KeyError(
+                f"There is no run with the id {unknown[0]!r:.60}. "
+                "Give each as an argument of its own, from the `id` column of `to_dataframe()`."
+            )
         for path, run in files.items():
             if run.id in ids:
                 self.folder.delete(path)
@@ -97,7 +108,7 @@ class Experience:
             metric: Needed unless the results name just one.
             mode: "min" or "max". Needed unless the results say.
         """
-        searched = None if space is None else read_space(space)
+        searched = None if space is None else read_searched(space)
         read = read_results(results)
         run = read.run(check_task(task), searched, metric, mode)
         _check_usable(run, searched)
@@ -122,13 +133,17 @@ class Experience:
         strategy: str = "portfolio",
         thrift: float = THRIFT,
         seed: int | None = 0,
+        searched_only: bool = False,
     ) -> list[dict[str, Any]]:
         """`n` different configurations, each the best complement to those before it.
 
         There are fewer only if the space has no more. The options are those of `WarmStartSearch`.
+        With `searched_only`, they have no constants and have flat keys such as "model/depth",
+        which the `points_to_evaluate` of `OptunaSearch` needs.
         """
         advice = self._advice(task, space, metric, Options(encoder, strategy, thrift))
-        return [advice.space.config(row) for row in advice.suggest(n, seed)]
+        shaped = advice.space.point if searched_only else advice.space.config
+        return [shaped(row) for row in advice.suggest(n, seed)]
 
     def explain(
         self,
@@ -154,7 +169,7 @@ class Experience:
         model, runs = check_task(task).model, [] if self.folder.is_builtin else self.runs()
         warn_if_unknown(model, {run.model for run in runs})
         own = [run for run in runs if run.model == model]
-        return Advice(task, read_space(space), own, metric, options)
+        return Advice(task, read_searched(space), own, metric, options)
 
 
 def _check_usable(run: Run, space: Space | None) -> None:
@@ -176,8 +191,9 @@ def _check_usable(run: Run, space: Space | None) -> None:
 
 
 def _summary(run: Run) -> tuple[Any, ...]:
-    losses, scores = run.losses(), run.scores[run.metric]
-    failed = int(np.isnan(losses).sum())
-    best = scores[np.nanargmin(losses)] if failed < len(run) else np.nan
-    objective = run.metric, run.modes[run.metric]
-    return run.id, run.model, run.name, run.kind, run.created, *objective, len(run), failed, best
+    losses, best, config = run.losses(), np.nan, None
+    if (failed := int(np.isnan(losses).sum())) < len(run):
+        at = int(np.nanargmin(losses))
+        best, config = run.scores[run.metric][at], config_at(with_integers(run.configs), at)
+    about = run.id, run.model, run.name, run.kind, run.created, run.metric, run.modes[run.metric]
+    return *about, len(run), failed, best, run.author, config

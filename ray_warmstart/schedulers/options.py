@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from ray_warmstart.algorithms.brackets import Ladder
 from ray_warmstart.algorithms.rules import KERNELS, METHODS, Gram, Rules
@@ -30,6 +31,8 @@ def checked_rules(
     ladder: Ladder, method: str, kernel: str | Gram | None, alpha: float | None, gamma: float | None
 ) -> Rules:
     check_one_of("method", method, METHODS)
+    if method == "published" and ladder.most < ladder.least * ladder.eta:
+        ladder = replace(ladder, least=ladder.most)  # the paper's one bracket stops nothing
     usual = PUBLISHED if method == "published" else MEASURED
     kernel = usual[0] if kernel is None else kernel
     alpha = usual[1] if alpha is None else alpha

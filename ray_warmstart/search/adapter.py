@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import warnings
 from abc import ABC, abstractmethod
@@ -18,7 +19,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 import pandas as pd
 from ray import cloudpickle
-from ray.tune.result import AUTO_RESULT_KEYS, DEFAULT_METRIC
+from ray.tune.result import DEFAULT_METRIC
 from ray.tune.search import Searcher
 from ray.tune.utils import flatten_dict
 from threadpoolctl import ThreadpoolController
@@ -26,6 +27,7 @@ from threadpoolctl import ThreadpoolController
 from ray_warmstart.algorithms.optimizer import Candidates, Optimizer
 from ray_warmstart.checks import check_objective, check_seed, listed
 from ray_warmstart.experience.importers import read_results
+from ray_warmstart.experience.results import metric_names
 from ray_warmstart.records import History, as_float
 from ray_warmstart.search.continuing import known_trials
 from ray_warmstart.search.insight import SearchState, importance_table, progress_table
@@ -42,9 +44,10 @@ Config = Mapping[str, Any]
 Known = tuple[Config, float] | tuple[Config, float, bool]
 """A configuration that ran elsewhere, its value and, if that is known, whether it was pruned."""
 
+logger = logging.getLogger("ray.tune.warmstart")  # Ray sends its own loggers to the job log
+
 CHECKPOINT_FORMAT = 1
 SURROGATES = ("gp", "forest")
-TUNES_OWN = {*AUTO_RESULT_KEYS, "config", "experiment_tag", "trial_id"}
 SEARCHERS: WeakValueDictionary[str, OptimizerSearch] = WeakValueDictionary()
 """By the ids of their trials, which are all that Tune shows a callback."""
 
@@ -62,6 +65,7 @@ class OptimizerSearch(Searcher, ABC):
 
     concurrency: int | None = None
     seconds = 0.0
+    _is_in_tuner = False
 
     def __init__(
         self,
@@ -103,7 +107,7 @@ class OptimizerSearch(Searcher, ABC):
         self, metric: str | None, mode: str | None, config: dict[str, Any], **spec: Any
     ) -> bool:
         """Take from Tune whatever the constructor was not given."""
-        self._live = set()
+        self._live, self._is_in_tuner = set(), "num_samples" in spec
         if metric is None or self._metric in (None, metric):
             if mode and self._mode not in (None, mode):
                 raise ValueError(
@@ -114,6 +118,12 @@ class OptimizerSearch(Searcher, ABC):
             self._metric = DEFAULT_METRIC
         if config:
             self._adopt(combine(self._own_space, self._space, config))
+        if self._is_in_tuner and self._space is not None and (drawn := self._space.drawn):
+            logger.warning(
+                "Tune calls `sample_from` for %s, so the searcher neither chooses nor learns "
+                "such values. To search them, use `tune.choice` or a range.",
+                listed(drawn),
+            )
         return True
 
     def set_max_concurrency(self, max_concurrent: int) -> bool:
@@ -190,10 +200,9 @@ class OptimizerSearch(Searcher, ABC):
                     stacklevel=2,
                 )
         elif flat and math.isnan(trial.value):
-            names = listed(key for key in flat if key.partition("/")[0] not in TUNES_OWN)
             warnings.warn(
                 f"A trial did not report {self._metric!r}, so it counts as failed. "
-                f"Report it, or set `metric` to one of: {names}.",
+                f"Report it, or set `metric` to one of: {metric_names(flat)}.",
                 stacklevel=2,
             )
         trial.finished = True

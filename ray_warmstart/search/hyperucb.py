@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,6 +53,15 @@ class HyperUCBSearch(OptimizerSearch):
         super().follow(schedule)
         if schedule.rules != self._rules:
             self._rules, self._optimizer = schedule.rules, None
+
+    def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        if self._is_in_tuner and self._schedule is None:
+            warnings.warn(
+                "HyperUCBSearch is running without its scheduler, which therefore stops no trial. "
+                "Give it to `TuneConfig(scheduler=...)` too.",
+                stacklevel=1,
+            )
+        super().on_trial_result(trial_id, result)
 
     def _must_wait(self) -> bool:
         """Paused trials do not count towards the limit, or no bracket larger than it could fill."""

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import os
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from ray_warmstart.algorithms.optimizer import Optimizer
 from ray_warmstart.checks import check_one_of
 from ray_warmstart.encoders.encoder import Encoder
+from ray_warmstart.experience.folder import shown
 from ray_warmstart.experience.recorder import Recorder
 from ray_warmstart.experience.store import Experience
 from ray_warmstart.experience.task import Task, check_task
 from ray_warmstart.experience.transfer.options import THRIFT, Options, warn_if_unknown
-from ray_warmstart.search.adapter import SURROGATES, Config, OptimizerSearch
+from ray_warmstart.search.adapter import SURROGATES, Config, OptimizerSearch, logger
 from ray_warmstart.search.insight import region_table
 from ray_warmstart.search.recording import results_of, revealed
 from ray_warmstart.search.restoring import SavedTrial
@@ -23,6 +26,9 @@ from ray_warmstart.search.timing import timed
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.space.user import UserSpace
+
+if TYPE_CHECKING:
+    from ray_warmstart.experience.transfer.advice import Advice
 
 
 class WarmStartSearch(OptimizerSearch):
@@ -61,9 +67,8 @@ class WarmStartSearch(OptimizerSearch):
         surrogate: str = "gp",
     ) -> None:
         if not isinstance(experience, Experience | None):
-            raise TypeError(
-                f"experience must be an Experience, such as Experience({experience!r})."
-            )
+            path = shown(experience) if isinstance(experience, str | os.PathLike) else "runs"
+            raise TypeError(f"experience must be one Experience, such as Experience({path!r}).")
         self._has_tree = check_one_of("optimizer", optimizer, ("smac", "lamcts")) == "lamcts"
         self._surrogate = check_one_of("surrogate", surrogate, SURROGATES)
         self._task, self._options = check_task(task), Options(encoder, strategy, thrift)
@@ -153,4 +158,18 @@ class WarmStartSearch(OptimizerSearch):
         own = [run for run in stored if run.model == self._task.model and run.id != this]
         cold = (LAMCTSOptimizer if self._has_tree else SMACOptimizer)(self._seed, self._surrogate)
         advice = Advice(self._task, space, own, self._metric, self._options)
+        if self._is_in_tuner:
+            store = self._experience
+            where = f" {store.folder.root} holds {len(own)} of this model's runs." if store else ""
+            logger.info("%s%s", advice.summary(), where)
+        self._check_direction(advice)
         return advice.optimizer(self._seed, cold)
+
+    def _check_direction(self, advice: Advice) -> None:
+        same = [run for i, run in enumerate(advice.runs) if advice.is_same_task(i)]
+        if {run.modes.get(self._metric or "") for run in same} - {None, self._mode}:
+            warnings.warn(
+                f"This search has mode={self._mode!r} for {self._metric!r}, but an earlier run of "
+                "the task had the opposite. Correct `mode`, or remove that run.",
+                stacklevel=2,
+            )

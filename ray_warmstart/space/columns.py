@@ -95,6 +95,17 @@ def config_at(columns: Columns, position: int) -> dict[str, Any]:
     return {key: value for key, value in values.items() if not is_absent(value)}
 
 
+def with_integers(columns: Columns) -> Columns:
+    """For showing. A run does not know 5 from 5.0, so numbers that are all whole become ints."""
+
+    def shown(values: Column) -> Column:
+        if values.dtype == object or (values[present(values)] % 1).any():
+            return values
+        return np.array([x if is_absent(x) else int(x) for x in values.tolist()], dtype=object)
+
+    return {key: shown(values) for key, values in columns.items()}
+
+
 def present(values: Column) -> NDArray[np.bool_]:
     return np.asarray(values == values, dtype=bool)
 

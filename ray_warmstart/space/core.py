@@ -11,7 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ray_warmstart.space.parameters import Array, Choice, Parameter, is_unordered
-from ray_warmstart.space.template import Reader, fill, is_placeholder
+from ray_warmstart.space.template import (
+    FUNCTION_TOKEN,
+    Reader,
+    Slot,
+    fill,
+    is_placeholder,
+    leaves,
+    spell,
+)
 
 Mask = NDArray[np.bool_]
 Rule = Callable[[Array], Mask]
@@ -61,9 +69,20 @@ class Space:
         choices = [p for p in self.parameters if isinstance(p, Choice)]
         return [choice.name for choice in choices if any(map(is_placeholder, choice.values))]
 
+    @property
+    def drawn(self) -> list[str]:
+        """The keys of the `sample_from` functions, which Tune calls and no searcher sees."""
+        hidden = [(path, node) for path, node in leaves(self.template) if is_placeholder(node)]
+        return [spell(path) for path, node in hidden if node[0] == FUNCTION_TOKEN]
+
     def config(self, row: Array) -> dict[str, Any]:
         """What a trial receives."""
         return dict(fill(self.template, self.parameters, row))
+
+    def point(self, row: Array) -> dict[str, Any]:
+        """Only what is searched, under flat keys."""
+        slots = [(path, node) for path, node in leaves(self.template) if isinstance(node, Slot)]
+        return dict(fill({spell(path): slot for path, slot in slots}, self.parameters, row))
 
     def partial_row(self, config: Mapping[str, Any], *, strict: bool = True) -> Array:
         """The codes that `config` sets, and NaN for the rest."""

@@ -14,7 +14,8 @@ from ray_warmstart.space.parameters import Array, Choice, Parameter, is_copy
 Path = tuple[Any, ...]
 
 # Tune hides objects and `sample_from` functions behind such tuples before a searcher sees them.
-PLACEHOLDER_TOKENS = ("__ref_ph", "__fn_ph")
+FUNCTION_TOKEN = "__fn_ph"
+PLACEHOLDER_TOKENS = ("__ref_ph", FUNCTION_TOKEN)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,12 @@ class _Walk:
         if isinstance(node, sample.Function):
             raise ValueError(
                 f"{name!r} is a sample_from function, which cannot be searched. "
-                "Put it in the Tuner's `param_space`, where Tune calls it for each trial."
+                "Use `tune.choice`, or put it in the Tuner's `param_space`, for Tune to call."
+            )
+        if type(node).__module__ == "optuna.distributions":
+            raise ValueError(
+                f"{name!r} is an Optuna distribution. Use Tune's `uniform`, `loguniform`, "
+                "`randint` or `choice`."
             )
         if isinstance(node, sample.Domain):
             column = len(self.parameters)

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ray.tune.search.sample import Function
+
 from ray_warmstart.space.core import Space
+from ray_warmstart.space.limits import check_shape
 from ray_warmstart.space.tune import from_tune
 
 if TYPE_CHECKING:
@@ -22,6 +25,20 @@ def read_space(space: UserSpace) -> Space:
 
     if not isinstance(space, ConfigurationSpace):
         raise TypeError(
-            f"space must be a Tune dict or a ConfigurationSpace, not a {type(space).__name__}."
+            f"space must be a Tune dict or a ConfigurationSpace, not a {type(space).__name__}. "
+            "For a space with branches, use `tune.choice` over dicts."
         )
     return from_configspace(space)
+
+
+def read_searched(space: UserSpace) -> Space:
+    """A whole `param_space`, less the `sample_from` functions that are Tune's to call."""
+    if isinstance(space, dict):
+        check_shape(space)
+    return read_space(_without_functions(space))
+
+
+def _without_functions(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    return {k: _without_functions(v) for k, v in node.items() if not isinstance(v, Function)}

@@ -17,7 +17,7 @@ from ray import tune
 from cluster.rehearse import HERE
 from ray_warmstart import Experience, Task, WarmStartSearch
 from tests.support.driving import drive
-from tests.support.histories import add, history, net_loss, net_space
+from tests.support.histories import add, history, net_loss, net_space, recording
 from tests.support.programs import eventually, free_port, program
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is no experience")
@@ -25,13 +25,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:There is no experience")
 KEY, SECRET = "test-key", "test-secret"
 
 
-def recording(experience, seed=0):
-    options = {"task": Task("net", "weekly"), "experience": experience, "seed": seed}
-    return WarmStartSearch(net_space(), "loss", "min", **options)
-
-
 def record(path, seed, start):
-    searcher = recording(Experience(path), seed)
+    searcher = recording(Experience(path), seed=seed)
     start.wait()
     with warnings.catch_warnings(action="error", category=UserWarning):
         return [net_loss(config) for config in drive(searcher, net_loss, 8)]

@@ -188,3 +188,22 @@ def test_an_error_outweighs_the_result_beside_it(make):
     silent.on_trial_complete("t", error=True)
     boastful.on_trial_complete("t", {"loss": -1.0}, error=True)
     assert following(boastful) == following(silent)
+
+
+@pytest.mark.parametrize("value", ["0,25", None, [1, 2]])
+def test_a_metric_that_is_no_number_is_named(make, value):
+    searcher = make(bowl_space())
+    searcher.suggest("a")
+    with pytest.warns(UserWarning, match="not a number"):
+        searcher.on_trial_complete("a", {"loss": value})
+
+
+def test_a_pruned_point_is_not_taken_for_a_final_result(make):
+    def following(pruned):
+        searcher = make({"x": tune.uniform(0, 1), "num_leaves": tune.choice([8])})
+        points = [{"x": i / 40} for i in range(21, 41)]
+        searcher.add_evaluated_points(points, [(p["x"] - 0.81) ** 2 for p in points])
+        searcher.add_evaluated_point({"x": 0.1}, -1, pruned=pruned)
+        return drive(searcher, lambda config: (config["x"] - 0.81) ** 2, 3)
+
+    assert following(True) != following(False)

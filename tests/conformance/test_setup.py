@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from ConfigSpace import ConfigurationSpace, EqualsCondition, ForbiddenEqualsClause
+from optuna.distributions import FloatDistribution
 from ray import tune
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -205,3 +206,8 @@ def test_earlier_trials_are_added_all_or_not_at_all(make):
         searcher.add_evaluated_trials([trial(3), trial(9)], "loss")
     searcher.add_evaluated_trials([trial(2)], "loss")
     assert drive(searcher, len, 3) == [{"num_leaves": 3}]
+
+
+def test_optunas_distributions_are_refused(make):
+    with pytest.raises(ValueError, match="'x' is an Optuna distribution"):
+        make({"x": FloatDistribution(0, 1)})

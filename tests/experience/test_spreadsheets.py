@@ -9,6 +9,7 @@ import pytest
 from ray import tune
 
 from ray_warmstart import Experience, Task
+from ray_warmstart.experience.builder import Limits, build_experience
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -82,6 +83,8 @@ def test_a_table_is_described_like_its_clean_copy(text):
         ("weight", lambda x: str(x).replace(".", ","), 1, "numbers as text.*decimal="),
         ("weight", lambda x: str(x).replace("-", "\N{MINUS SIGN}"), 1, "numbers as text"),
         ("weight", "{:.0%}".format, 1, "numbers as text"),
+        ("weight", lambda x: "#DIV/0!", 99, "'#DIV/0!'.*na_values="),
+        ("size", "about {}".format, 99, "such as 'about"),
         ("city", str.upper, 3, "spell them alike"),
         ("city", lambda city: unicodedata.normalize("NFD", city), 3, r"\\u030"),
         ("sold", "{} ".format, 3, "y has both"),
@@ -122,3 +125,41 @@ def test_options_that_differ_only_in_case_stay_apart(tmp_path):
     experience.add(frame, task=task, metric="loss", mode="min")
     space = {"kind": tune.choice(["ab", "AB", "Ab"])}
     assert experience.suggest(task, space, 1) == [{"kind": "AB"}]
+
+
+def test_a_title_above_the_header_is_named():
+    with pytest.warns(UserWarning, match="header="):
+        described("Sales,,,,\n" + saved(TABLE))
+
+
+@pytest.mark.parametrize("column", ["lr", "loss"])
+def test_a_spreadsheets_error_among_trials_is_named(column, tmp_path):
+    with pytest.warns(UserWarning, match=f"'{column}' has text such as '#REF!'"):
+        suggested(respelt(TRIALS, column, lambda _: "#REF!", 99), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (saved(TABLE, sep=";"), "needs commas"),
+        (saved(TABLE).upper(), "one of: 'SIZE'"),
+        ("", "Correct the file"),
+    ],
+    ids=["semicolons", "capitals", "empty"],
+)
+def test_the_builder_names_what_it_cannot_read(text, message, tmp_path):
+    (tmp_path / "sales.csv").write_text(text, "utf-8")
+    with pytest.raises(ValueError, match=message):
+        build_experience(tmp_path, tmp_path / "runs", work=tmp_path / "work", target="sold")
+
+
+def test_the_builder_names_classes_that_are_spelt_in_two_ways(tmp_path):
+    (tmp_path / "sales.csv").write_text(respelt(TABLE, "sold", str.upper, 3), "utf-8")
+    with pytest.raises(UserWarning, match=r"'sold' in .*sales.csv has both"):
+        build_experience(tmp_path, tmp_path / "runs", work=tmp_path / "work", target="sold")
+
+
+@pytest.mark.parametrize("limits", [{"rows": 0}, {"classes": 1}, {"columns": 2.5}])
+def test_the_builder_refuses_impossible_limits(limits):
+    with pytest.raises(ValueError, match="must be a whole number"):
+        Limits(**limits)

@@ -18,18 +18,13 @@ from sklearn.svm import SVC
 from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch
 from ray_warmstart.records import Run
 from tests.support.driving import as_tune_passes, distinct, drive
-from tests.support.histories import add, history, net_loss, net_space
+from tests.support.histories import add, history, net_loss, net_space, recording
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is no experience")
 
 
 def files(folder):
     return sorted(path for path in folder.rglob("*") if path.is_file())
-
-
-def recording(experience, space=None, seed=0):
-    options = {"task": Task("net", "weekly"), "experience": experience, "seed": seed}
-    return WarmStartSearch(space or net_space(), "loss", "min", **options)
 
 
 def test_runs_are_listed_and_removed(tmp_path):

@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ray import tune
+from ray.tune.search.optuna import OptunaSearch
 from sklearn.datasets import make_classification
 
-from ray_warmstart import Experience, Task, WarmStartSearch, search_space
+from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch, search_space
 from tests.support.driving import distinct, drive
 from tests.support.histories import add, history, net_loss, net_space
 from tests.support.spaces import contains
@@ -189,7 +190,7 @@ def test_an_explanation_names_runs_origins_and_misfits(experience):
     assert explanation.neighbours["task"][0] == "new"
     assert explanation.neighbours["weight"].tolist() == pytest.approx([0.9, 0.1])
     assert explanation.suggestions["config"].tolist() == experience.suggest(NEW, space, 3)
-    assert explanation.suggestions["origin"][0] == "adapted from a top trial of new"
+    assert explanation.suggestions["origin"][0] == "the best trial of new, fitted to the space"
     assert dict(explanation.adjustments[["parameter", "action"]].to_numpy()) == {
         "lr": "renamed",
         "seed": "dropped",
@@ -214,3 +215,63 @@ def test_built_in_runs_are_explained_too():
 def test_an_empty_store_says_so(experience):
     with pytest.warns(UserWarning, match="no experience"):
         assert "that count: none" in str(experience.explain(NEW, net_space()))
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"), [("XGBoost", "xgboost"), ("XGBClassifier", "xgboost"), ("Net ", "net")]
+)
+def test_a_misspelt_model_is_told_its_name(experience, given, meant):
+    add(experience, history())
+    with pytest.warns(UserWarning, match=f"Did you mean '{meant}'"):
+        warm(experience, Task(given))
+
+
+def test_common_short_names_transfer_for_any_model(experience):
+    add(experience, frame := history(), "new")
+    [config] = experience.suggest(NEW, {"learning_rate": net_space()["lr"]}, 1)
+    assert config == {"learning_rate": frame["lr"][frame["loss"].idxmin()]}
+
+
+def test_the_opposite_direction_on_one_task_is_named(experience):
+    add(experience, history(), "new", mode="max")
+    with pytest.warns(UserWarning, match="had the opposite"):
+        warm(experience).suggest("first")
+
+
+def test_suggestions_seed_optuna_whatever_else_the_space_holds(experience):
+    add(experience, history(), "new")
+    space = {"model": net_space(), "epochs": 3}
+    whole = experience.suggest(NEW, space | {"log": tune.sample_from(id)}, 2)
+    assert [config.keys() for config in whole] == [space.keys()] * 2
+    points = experience.suggest(NEW, space, 2, searched_only=True)
+    optuna = OptunaSearch(points_to_evaluate=points)
+    optuna.set_search_properties("loss", "min", space)
+    assert [optuna.suggest(name)["model"] for name in "ab"] == [c["model"] for c in whole]
+
+
+def test_suggestions_take_a_seed_as_searchers_do(experience):
+    add(experience, history())
+    assert len(experience.suggest(NEW, net_space(), 2, seed=None)) == 2
+    with pytest.raises(ValueError, match="seed must be"):
+        experience.suggest(NEW, net_space(), 2, seed=-1)
+
+
+def test_results_under_other_constant_text_are_not_continued():
+    earlier = pd.DataFrame({"config/depth": [1, 2], "config/solver": "adam", "loss": [1, 2]})
+
+    def continued(solver):
+        space = {"depth": tune.randint(1, 4), "solver": solver}
+        return SMACSearch(space, "loss", "min", continue_from=earlier).progress()
+
+    assert len(continued("adam")) == 2
+    with pytest.warns(UserWarning, match="differ from this search space in solver"):
+        assert continued("sgd").empty
+
+
+def test_options_that_cannot_work_fail_in_the_constructor():
+    with pytest.raises(ValueError, match="No trial reported 'acc'"):
+        SMACSearch(net_space(), "acc", "max", continue_from=history())
+    with pytest.raises(ValueError, match="tasks made from tables"):
+        WarmStartSearch(task=Task("svm"), strategy="nearest")
+    with pytest.raises(ValueError, match="kind must be"):
+        Task("net", "name", "clasification")

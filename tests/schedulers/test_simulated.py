@@ -226,3 +226,9 @@ def test_the_scheduler_alone_learns_from_configurations_on_a_log_scale():
     trials = replay(scheduler, 81, train=train, searcher=Rates(SPACE, 0)).run().trials
     best = sorted(trials, key=lambda trial: quality(trial.config))[:27]
     assert sum(trial.steps > 1 for trial in best) >= 24
+
+
+@pytest.mark.parametrize(("method", "rung"), [*zip(METHODS, [4, 4, 10], strict=True)])
+def test_a_grace_period_close_to_max_t_is_a_rung_unless_as_published(method, rung):
+    scheduler = HyperUCBScheduler(max_t=10, grace_period=4, method=method)
+    assert lengths(replay(scheduler, 12).run().trials).keys() == {rung, 10}

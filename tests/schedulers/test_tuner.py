@@ -183,3 +183,9 @@ def test_a_real_tuner_agrees_with_its_replay(method, workers):
     real, replayed = both_ways(training(9), SPACE, 9, method, workers, 14)
     assert real == replayed
     assert len({steps for _, steps in real}) > 1
+
+
+def test_the_searcher_says_when_its_scheduler_was_left_out(tuner):
+    searcher = HyperUCBSearch(HyperUCBScheduler())
+    with pytest.warns(UserWarning, match=r"TuneConfig\(scheduler="):
+        tuner(lambda config: {"loss": 1}, None, 1, search_alg=searcher).fit()

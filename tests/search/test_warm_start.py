@@ -1,3 +1,4 @@
+import logging
 import math
 from functools import cache
 
@@ -9,7 +10,7 @@ from ray import tune
 from sklearn.datasets import load_breast_cancer, load_diabetes, make_classification
 from sklearn.metrics import log_loss, root_mean_squared_error
 
-from ray_warmstart import SMACSearch, Task, WarmStartSearch, search_space
+from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch, search_space
 from tests.support.driving import as_tune_passes, distinct, drive
 from tests.support.spaces import contains
 
@@ -213,3 +214,25 @@ def test_choices_that_tune_hides_are_named():
     space = {"num_leaves": tune.choice(np.arange(2, 50)), "eta": tune.uniform(0, 1)}
     with pytest.warns(UserWarning, match="num_leaves.*tolist"):
         first(as_tune_passes(space), 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "like"),
+    [("cauchy_loss", "loss"), ("valAUC", "auc"), ("valAcc", "acc"), ("eval-merror", "acc")],
+)
+def test_a_metric_is_recognised_by_whole_words(name, like):
+    space = search_space("lightgbm")
+    assert first(space, 1, metric=name) == first(space, 1, metric=like)
+
+
+def test_only_a_tuners_log_says_what_the_search_starts_from(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("ray.tune.warmstart"), "handlers", [caplog.handler])
+    space = search_space("lightgbm")
+    first(space, 1)
+    assert not caplog.text
+    searcher = WarmStartSearch(task=NO_TABLE, experience=Experience(tmp_path))
+    space = as_tune_passes(space | {"width": tune.sample_from(id)})
+    searcher.set_search_properties("loss", "min", space, num_samples=1)
+    searcher.suggest("first")
+    assert "`sample_from` for 'width'" in caplog.text
+    assert f"209 built-in (100% of the weight). {tmp_path} holds 0 of" in caplog.text

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from ray import tune
 
-from ray_warmstart import Task
+from ray_warmstart import Task, WarmStartSearch
 
 
 def net_space():
@@ -34,3 +34,8 @@ def history(seed=0, trials=40, best_lr=1e-3):
 
 def add(experience, frame, name=None, metric="loss", mode="min", **options):
     return experience.add(frame, task=Task("net", name), metric=metric, mode=mode, **options)
+
+
+def recording(experience, space=None, seed=0):
+    options = {"task": Task("net", "weekly"), "experience": experience, "seed": seed}
+    return WarmStartSearch(space or net_space(), "loss", "min", **options)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ray import tune
 
+from ray_warmstart.experience.families.family import spellings
 from ray_warmstart.experience.families.hist_gradient_boosting import HIST_GRADIENT_BOOSTING
 from ray_warmstart.experience.families.lightgbm import LIGHTGBM
 from ray_warmstart.experience.families.mlp import MLP
@@ -24,10 +25,12 @@ FAMILIES = {
 }
 CLASSIFIER = "classifier"
 MODELS = (*FAMILIES, CLASSIFIER)
+COMMON = Vocabulary(aliases=spellings(learning_rate="lr", weight_decay="wd", batch_size="bs"))
+"""For any other model."""
 
 
 def vocabulary(model: str) -> Vocabulary:
-    return FAMILIES[model].vocabulary if model in FAMILIES else Vocabulary()
+    return FAMILIES[model].vocabulary if model in FAMILIES else COMMON
 
 
 def search_space(model: str) -> dict[str, Any]:

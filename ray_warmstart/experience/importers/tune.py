@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -15,6 +16,7 @@ from ray_warmstart.experience.folder import locate, read_bytes, shown
 from ray_warmstart.experience.results import Outcome, Results, State
 from ray_warmstart.space.columns import flatten
 
+DATABASES = r"(sqlite|mysql|postgresql)[+\w]*://"
 STATES: dict[str, State] = {
     "TERMINATED": "finished",
     "ERROR": "failed",
@@ -35,6 +37,8 @@ def from_analysis(analysis: ExperimentAnalysis) -> Results:
 
 def from_folder(path: str | os.PathLike[str]) -> Results:
     """The latest experiment in the folder. Its metric and mode are in a pickle, left unread."""
+    if re.match(DATABASES, os.fspath(path)):
+        raise ValueError("That is a database. Give the study that `optuna.load_study` returns.")
     filesystem, root = locate(path)
     if filesystem.get_file_info(root).type != fs.FileType.Directory:
         raise ValueError(

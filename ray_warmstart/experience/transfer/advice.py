@@ -109,6 +109,22 @@ class Advice:
                 rows.append(row)
         return rows
 
+    def summary(self) -> str:
+        """Which runs count, in a sentence or two."""
+        first, same = len(self._shares), sum(map(self.is_same_task, range(len(self.runs))))
+        groups = {"built-in": self.weights[:first], "own": self.weights[first:]}
+        counts = [
+            f"{len(w)} {k} ({w.sum():.0%} of the weight)" for k, w in groups.items() if len(w)
+        ]
+        text = f"Runs of {self.task.model!r} that count: {' and '.join(counts) or 'none'}."
+        if self.own is not None:
+            text += f" Of this same task: {same}."
+        if self.unused:
+            text += (
+                f" Left out: {self.unused} own, as less relevant or with no result in this space."
+            )
+        return text
+
     def is_same_task(self, position: int) -> bool:
         is_own = position >= len(self._shares)
         return is_own and relevance.is_same_task(self.task, self.runs[position])

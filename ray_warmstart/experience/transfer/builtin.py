@@ -17,7 +17,8 @@ from ray_warmstart.space.projection import Projection
 
 METRIC_NAMES = {
     "auc": r"(?<![a-z])(roc|pr|val|test)?(auc|auroc)|average_precision",
-    "accuracy": r"(?<![a-z])(acc|accuracy|f1|(binary|multi)_error|error_rate)(?![a-z])",
+    "accuracy": r"(?<![a-z])(acc|accuracy|f1|(binary|multi)_error|error_rate)(?![a-z])"
+    r"|^\w+-m?error(-mean)?$",  # XGBoost's
 }
 
 

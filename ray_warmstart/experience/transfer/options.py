@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from ray_warmstart.checks import check_one_of, check_within
 from ray_warmstart.encoders import catalogue
 from ray_warmstart.encoders.encoder import Encoder
-from ray_warmstart.experience.families import MODELS
+from ray_warmstart.experience.families import FAMILIES, MODELS, vocabulary
 from ray_warmstart.experience.task import Task
+from ray_warmstart.space.spelling import loosely
 
 STRATEGIES = ("portfolio", "nearest")
 THRIFT, MOST_THRIFT = 1.0, 5
@@ -54,10 +55,14 @@ class Options:
 
 def warn_if_unknown(model: str, stored: Collection[str]) -> None:
     """`stored` holds the models that the user has runs of."""
-    if model not in MODELS and model not in stored:
-        warnings.warn(
-            f"There is no experience of the model {model!r}, so the search starts cold. "
-            f"The known models are: {', '.join(dict.fromkeys([*MODELS, *sorted(stored)]))}. "
-            "Use one of those names, or gather runs of this one in an `Experience`.",
-            stacklevel=3,
-        )
+    if model in (known := [*dict.fromkeys([*MODELS, *sorted(stored)])]):
+        return
+    meant = [name for name in known if loosely(name) == loosely(model)]
+    meant += [name for name in FAMILIES if vocabulary(name).is_named_in(model)]
+    advice = "If it is new, its runs in an `Experience` will warm-start later searches."
+    warnings.warn(
+        f"There is no experience of the model {model!r}, so the search starts cold. "
+        f"The known models are: {', '.join(known)}. "
+        + (f"Did you mean {meant[0]!r}?" if meant else advice),
+        stacklevel=3,
+    )
