@@ -7,43 +7,35 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from benchmarks import corpus, families, overhead, own_runs, pages, report, scale, searches
+from benchmarks import own_runs
 from benchmarks.clusters import faults, throughput
 from benchmarks.cold import methods as cold_methods
 from benchmarks.cold import report as cold_report
 from benchmarks.cold import searches as cold
 from benchmarks.cold import speed
-from benchmarks.methods import METHODS
+from benchmarks.costs import overhead, scale
 from benchmarks.paper import report as paper_report
 from benchmarks.paper import searches as paper
 from benchmarks.replay import agreement, mnist
 from benchmarks.replay import report as replay_report
 from benchmarks.replay import searches as replay
 from benchmarks.replay import speed as decisions
-from ray_warmstart.experience.builder import Budget, build_experience
-
-BUDGETS = {
-    "lightgbm": Budget(explore=24, tune=26, candidates=48),
-    "xgboost": Budget(explore=24, tune=10, candidates=28),
-    "random_forest": Budget(explore=12, tune=2, candidates=4),
-    "hist_gradient_boosting": Budget(explore=14, tune=2, candidates=6),
-    "svm": Budget(explore=14, tune=2, candidates=4),
-    "mlp": Budget(explore=18, tune=2, candidates=6),
-}
+from benchmarks.shipping import experience
+from benchmarks.support import pages
+from benchmarks.tables import families, report, searches
+from benchmarks.tables.methods import METHODS
 
 
 def build(args: argparse.Namespace) -> None:
     """Build the built-in experience, on Ray."""
     logging.basicConfig(level=logging.INFO)
-    tables = list(corpus.index(args.data).query("not held_out")["path"])
     for model in args.models:
-        output, work = args.work / "experience" / model, args.work / "build"
-        build_experience(tables, output, work=work, model=model, budget=BUDGETS[model])
+        experience.build(args.data, args.work, model)
 
 
 def encoders(args: argparse.Namespace) -> None:
     """Train the encoders that ship."""
-    from benchmarks import encoders
+    from benchmarks.shipping import encoders
 
     if args.which == "default":
         encoders.train_default(args.data, args.work / "encoders")
@@ -121,7 +113,8 @@ def main(arguments: list[str] | None = None) -> None:
         sub[name].set_defaults(action=action)
         if name != "time":
             sub[name].add_argument("data", type=Path)
-    sub["build"].add_argument("--models", nargs="+", choices=BUDGETS, default=list(BUDGETS))
+    models = list(experience.BUDGETS)
+    sub["build"].add_argument("--models", nargs="+", choices=models, default=models)
     sub["encoders"].add_argument("which", choices=["default", "published"])
     sub["encoders"].add_argument("--shrink", type=int, default=8)
     reported = [*cold.SUITES, "paper", "own-runs", "replay", "mnist", "faults", "throughput"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import tempfile
 import zlib
 from collections.abc import Sequence
@@ -16,11 +15,11 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy.stats import wilcoxon
 
-from benchmarks.pages import interval, markdown, replace_block
-from benchmarks.regret import trials_to_reach
-from benchmarks.yahpo import Scenario, ask, scenario
+from benchmarks.support.pages import finished, interval, markdown, replace_block
+from benchmarks.support.yahpo import Scenario, ask, scenario
+from benchmarks.tables.regret import trials_to_reach
 from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch
-from ray_warmstart.experience.builder.journal import Journal
+from ray_warmstart.experience.builder.journal import once
 
 SCENARIOS = ("lcbench", "rbv2_xgboost")
 EARLIER_RUNS = 20
@@ -49,9 +48,8 @@ def run(data: Path, work: Path, methods: Sequence[str], seeds: int, jobs: int) -
 
 
 def _search(data: Path, work: Path, name: str, instance: str, method: str, seed: int) -> None:
-    journal = Journal(work / name / method / str(seed) / f"{instance}.json")
-    if not journal.entries:
-        journal.append(search(scenario(data, name), work, instance, method, seed))
+    path = work / name / method / str(seed) / f"{instance}.json"
+    once(path, lambda: search(scenario(data, name), work, instance, method, seed))
 
 
 def search(problem: Scenario, work: Path, instance: str, method: str, seed: int) -> list[float]:
@@ -99,10 +97,8 @@ def _remember(
 
 
 def _earlier_run(problem: Scenario, work: Path, instance: str) -> pd.DataFrame:
-    journal = Journal(work / problem.name / f"earlier-{instance}.json")
-    if not journal.entries:
-        journal.append(_tpe(problem, instance, int(instance), EARLIER_TRIALS))
-    return pd.DataFrame(journal.entries[0])
+    path = work / problem.name / f"earlier-{instance}.json"
+    return pd.DataFrame(once(path, lambda: _tpe(problem, instance, int(instance), EARLIER_TRIALS)))
 
 
 def _untidy(
@@ -126,7 +122,7 @@ def regrets(problem: Scenario, work: Path) -> dict[str, pd.DataFrame]:
     rows = []
     for instance in problem.reported:
         paths = sorted((work / problem.name).glob(f"*/*/{instance}.json"))
-        found = {path: np.array(json.loads(path.read_bytes())[0]) for path in paths}
+        found = {path: np.array(finished(path)) for path in paths}
         random = problem.random_scores(instance)
         best = max(scores.max() for scores in [random, *found.values()])
         for path, scores in found.items():

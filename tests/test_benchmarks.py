@@ -9,9 +9,9 @@ from benchmarks.__main__ import main
 from benchmarks.cold import report as cold_report
 from benchmarks.cold import searches as cold
 from benchmarks.cold.problems import FUNCTIONS
-from benchmarks.correlation import distance_correlation
 from benchmarks.paper.report import adtm, different
-from benchmarks.regret import regrets, trials_to_reach
+from benchmarks.support.correlation import distance_correlation
+from benchmarks.tables.regret import regrets, trials_to_reach
 
 
 def trials(**losses):

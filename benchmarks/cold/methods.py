@@ -16,7 +16,7 @@ from smac import HyperparameterOptimizationFacade, Scenario
 from smac.runhistory import TrialValue
 
 import ray_warmstart
-from benchmarks.yahpo import ask
+from benchmarks.support.yahpo import ask
 
 
 class Optuna:

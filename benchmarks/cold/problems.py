@@ -12,7 +12,7 @@ import ConfigSpace as cs
 import numpy as np
 from scipy.optimize import rosen
 
-from benchmarks.yahpo import SCENARIOS, scenario
+from benchmarks.support.yahpo import SCENARIOS, scenario
 
 Config = Mapping[str, Any]
 
@@ -48,7 +48,10 @@ FUNCTIONS = {"ackley": ackley, "levy": levy, "rosenbrock": lambda x: rosen(1 + x
 
 @cache
 def problem(data: Path, name: str, seed: int, development: bool = False) -> Problem:
-    """`name` is a YAHPO scenario, or a function and its dimension, such as "levy-50"."""
+    """`name` is a YAHPO scenario, or a function and its dimension, such as "levy-50".
+
+    Constants are chosen on the `development` problems, which are never reported.
+    """
     if name not in SCENARIOS:
         function, dimension = name.split("-")
         return _synthetic(function, int(dimension), [seed, development])

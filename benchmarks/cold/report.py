@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import json
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
 from scipy.stats import wilcoxon
 
 from benchmarks.cold.methods import METHODS
 from benchmarks.cold.problems import problem
 from benchmarks.cold.searches import SUITES
-from benchmarks.pages import markdown, picture, replace_block
-from benchmarks.yahpo import RANDOM_CONFIGS
+from benchmarks.support.pages import finished, log_regret_axis, markdown, picture, replace_block
+from benchmarks.support.yahpo import RANDOM_CONFIGS
 from ray_warmstart.space.user import read_space
 
 ALL = "Mean"
@@ -65,17 +63,13 @@ def read(data: Path, work: Path, suite: str) -> tuple[pd.DataFrame, pd.Series]:
         for seed in range(plan.seeds):
             best, ordinary = _scale(data, work, name, seed)
             for method in (m for m in plan.methods if seed in plan.seeds_of(m)):
-                search = _search(work / suite / name / method / f"{seed}.json")
+                search = finished(work / suite / name / method / f"{seed}.json")
                 leaders = np.minimum.accumulate(search["losses"])
                 curves[name, seed, method] = (leaders - best) / (ordinary - best)
                 seconds[name, seed, method] = search["seconds"]
     index = pd.MultiIndex.from_tuples(curves, names=["problem", "seed", "method"])
     frame = pd.DataFrame([*curves.values()], index, range(1, plan.trials + 1))
     return frame, pd.Series([*seconds.values()], index).groupby("method").mean()
-
-
-def _search(path: Path) -> dict:
-    return json.loads(path.read_bytes())[0]
 
 
 @cache
@@ -89,7 +83,7 @@ def _scale(data: Path, work: Path, name: str, seed: int) -> tuple[float, float]:
     rows = space.sample(RANDOM_CONFIGS, np.random.default_rng(0))
     guesses = [task.loss(space.config(row)) for row in rows]
     found = [
-        min(_search(path)["losses"])
+        min(finished(path)["losses"])
         for suite, plan in SUITES.items()
         for other in range(plan.seeds if name in plan.problems else 0)
         if problem(data, name, other).name == task.name
@@ -106,10 +100,8 @@ def _plot(curves: pd.DataFrame, suite: str) -> Figure:
             if method in plan.methods:
                 style = ":" if method.startswith(("forest", "confined")) else "-"
                 axes.plot(means.loc[name, method], style, color=f"C{color}", label=label)
-        axes.set(title=name, xlabel="Trials", yscale="log")
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("")
+        axes.set(title=name, xlabel="Trials")
+        log_regret_axis(axes)
         axes.grid(alpha=0.3, axis="y")
     figure.axes[0].set_ylabel("Mean regret")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.cold.methods import METHODS
 from benchmarks.cold.problems import Problem, problem
-from benchmarks.yahpo import SCENARIOS
+from benchmarks.support.yahpo import SCENARIOS
 from ray_warmstart.experience.builder.journal import Journal
 
 

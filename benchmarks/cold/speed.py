@@ -12,7 +12,7 @@ import optuna
 from benchmarks.cold.methods import METHODS
 from benchmarks.cold.problems import Problem, problem
 from benchmarks.cold.searches import search
-from benchmarks.yahpo import ask
+from benchmarks.support.yahpo import ask
 from ray_warmstart.space.user import read_space
 
 PROBLEMS = ("lcbench", "rbv2_super", "ackley-20")

@@ -14,7 +14,7 @@ import optuna
 from ray import tune
 from ray.tune.search.optuna import OptunaSearch
 
-from benchmarks import corpus
+from benchmarks.support import corpus
 from ray_warmstart.experience.builder.journal import Journal
 from ray_warmstart.experience.builder.tables import Limits, read_table
 from ray_warmstart.experience.builder.trainers import trainer

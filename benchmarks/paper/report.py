@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from itertools import combinations
 from pathlib import Path
 
@@ -12,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import friedmanchisquare, wilcoxon
 
-from benchmarks.correlation import distance_correlation
-from benchmarks.pages import markdown, picture, replace_block
 from benchmarks.paper.landmarkers import landmarkers
 from benchmarks.paper.searches import LABELS, encode
+from benchmarks.support.correlation import distance_correlation
+from benchmarks.support.pages import finished, markdown, picture, replace_block
 from ray_warmstart.encoders.catalogue import shipped
 from ray_warmstart.encoders.encoder import Encoder
 
@@ -78,7 +77,7 @@ def different(distances: pd.DataFrame) -> set[frozenset[str]]:
 def _aucs(work: Path) -> dict[str, pd.DataFrame]:
     def table(method: str) -> pd.DataFrame:
         paths = sorted((work / "searches" / method).glob("*.json"))
-        return pd.DataFrame({path.stem: json.loads(path.read_bytes())[0] for path in paths}).T
+        return pd.DataFrame({path.stem: finished(path) for path in paths}).T
 
     return {method: table(method) for method in LABELS}
 

@@ -10,7 +10,7 @@ from typing import Any
 from ray import tune
 
 from benchmarks.replay.problems import problem
-from benchmarks.replay.tuner import Config, Replay, Training
+from benchmarks.replay.simulator import Config, Replay, Training
 from ray_warmstart import HyperUCBScheduler, HyperUCBSearch
 
 Fates = list[tuple[Config, int]]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks.replay.methods import METHODS, paired
 from benchmarks.replay.problems import Problem
-from benchmarks.replay.tuner import Replay
+from benchmarks.replay.simulator import Replay
 from ray_warmstart import Experience, Task, WarmStartSearch
 from ray_warmstart.experience.builder.journal import Journal
 

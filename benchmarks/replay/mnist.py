@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from itertools import product
@@ -15,9 +14,9 @@ from joblib import Parallel, delayed
 from scipy.stats import ttest_1samp
 from threadpoolctl import threadpool_limits
 
-from benchmarks.pages import markdown, replace_block
 from benchmarks.replay.peers import SameBrackets
-from benchmarks.replay.tuner import Config, Replay
+from benchmarks.replay.simulator import Config, Replay
+from benchmarks.support.pages import finished, markdown, replace_block
 from examples.mnist import SPACE, Perceptron, load, on_device
 from ray_warmstart import HyperUCBScheduler, HyperUCBSearch
 from ray_warmstart.experience.builder.journal import Journal
@@ -105,4 +104,4 @@ def write(work: Path, page: Path) -> None:
 
 def _errors(folder: Path) -> np.ndarray:
     paths = [folder / f"{seed}.json" for seed in range(SEEDS)]
-    return 100 * np.array([json.loads(path.read_bytes())[0] for path in paths])
+    return 100 * np.array([finished(path) for path in paths])

@@ -11,7 +11,7 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from benchmarks.yahpo import ask
+from benchmarks.support.yahpo import ask
 from ray_warmstart import HyperUCBScheduler
 from ray_warmstart.space.user import read_space
 

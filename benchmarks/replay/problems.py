@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.replay.tuner import Config, Training
-from benchmarks.yahpo import Scenario, scenario
+from benchmarks.replay.simulator import Config, Training
+from benchmarks.support.yahpo import Scenario, scenario
 from ray_warmstart.space.user import read_space
 
 # The fidelity, its value at each step, and the output that gives the seconds spent by then.
@@ -54,7 +54,7 @@ class Problem:
 
 @cache
 def problem(data: Path, name: str, seed: int, development: bool = False) -> Problem:
-    """Each seed takes another instance, while they last."""
+    """Each seed takes another instance, while they last. Tune only on `development` ones."""
     source = scenario(data, name)
     instances = source.development if development else source.reported
     order = np.random.default_rng(0).permutation(instances).tolist()

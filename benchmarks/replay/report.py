@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
 from scipy.stats import wilcoxon
 
-from benchmarks.pages import markdown, picture, replace_block
 from benchmarks.replay.problems import FIDELITIES, problem
 from benchmarks.replay.searches import BUDGETS, LABELS, SEEDS, SHARES, path, share
+from benchmarks.support.pages import finished, log_regret_axis, markdown, picture, replace_block
 
 WORST = 3
 """The regret of a search with no result yet, and the most that any counts as."""
@@ -58,7 +56,7 @@ def write(data: Path, work: Path, page: Path) -> None:
 def read(data: Path, work: Path) -> pd.DataFrame:
     """Regret by scenario, workers, method and seed (rows) and share of the time."""
     losses = {
-        key: json.loads(path(work, *key).read_bytes())[0]["best"]
+        key: finished(path(work, *key))["best"]
         for key in ((*case, method, s) for case in CASES for method in LABELS for s in range(SEEDS))
         if share(key[2], key[0], key[1])
     }
@@ -90,11 +88,9 @@ def _plot(means: pd.DataFrame) -> Figure:
                 curve = means.loc[name, workers, method]
                 [lines[label]] = axes.plot(curve, color=f"C{color}", linewidth=width)
         title = f"{name}, {workers} worker{'s' * (workers > 1)}"
-        axes.set(title=title, xscale="log", yscale="log", xlim=(0.02, 1))
+        axes.set(title=title, xscale="log", xlim=(0.02, 1))
         axes.set_xticks([0.02, 0.05, 0.1, 0.2, 0.5, 1], ["0.02", "0.05", "0.1", "0.2", "0.5", "1"])
-        axes.yaxis.set_minor_formatter("")
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter("{x:g}")
+        log_regret_axis(axes)
         axes.grid(alpha=0.3)
     for axes in grid[-1]:
         axes.set_xlabel("Share of the time")

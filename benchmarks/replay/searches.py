@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.replay.experience import warm
 from benchmarks.replay.methods import METHODS
 from benchmarks.replay.problems import FIDELITIES, Problem, problem
-from benchmarks.replay.tuner import Replay
+from benchmarks.replay.simulator import Replay
 from ray_warmstart.experience.builder.journal import Journal
 
 SEEDS = 20

@@ -10,7 +10,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 
 from benchmarks.replay.peers import RandomSearch, SameBrackets
-from benchmarks.replay.tuner import Config, Replay, Training
+from benchmarks.replay.simulator import Config, Replay, Training
 from ray_warmstart import HyperUCBScheduler
 from ray_warmstart.algorithms.rules import METHODS
 

@@ -26,8 +26,18 @@ class Kernel:
     noise: float
 
     def __call__(self, a: Array, b: Array) -> Array:
-        r = _distances(a / self.lengths, b / self.lengths)
-        return self.amplitude**2 * (1 + r + r * r / 3) * np.exp(-r)
+        return matern(a / self.lengths, b / self.lengths, self.amplitude**2)
+
+
+def matern(a: Array, b: Array, variance: float = 1) -> Array:
+    """(1 + r + r²/3) exp(-r), with unit length scale. New arrays would take half of its time."""
+    r = _distances(a, b)
+    values = r * r
+    values /= 3
+    values += 1 + r
+    values *= variance
+    values *= np.exp(np.negative(r, out=r), out=r)
+    return values
 
 
 def fit_kernel(
@@ -54,8 +64,11 @@ def fit_kernel(
 
 
 def _distances(a: Array, b: Array) -> Array:
-    squares = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
-    return np.sqrt(5 * np.maximum(squares, 0))
+    """Times the root of 5."""
+    squares = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1)
+    squares -= 2 * a @ b.T
+    squares *= 5
+    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
 
 
 def _evidence(x: Array, z: Array, variance: float, noise: float) -> tuple[float, Array, Array]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, ndtr, softmax
 
-from ray_warmstart.algorithms.surfaces import matern
+from ray_warmstart.algorithms.kernels import matern
 from ray_warmstart.records import History, gaps_from_best
 from ray_warmstart.space.parameters import Array
 

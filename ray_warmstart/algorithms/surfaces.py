@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import solve
-from scipy.spatial.distance import cdist
 from sklearn.cluster import kmeans_plusplus
 
+from ray_warmstart.algorithms.kernels import matern
 from ray_warmstart.space.parameters import Array
 
 SHIFT = 0.5
@@ -18,12 +18,6 @@ ANCHORS = 500
 COMPONENTS = 16
 AMPLITUDES = (0.7, 0.35)
 NOISE = 0.07
-
-
-def matern(a: Array, b: Array) -> Array:
-    """The Matérn 5/2 kernel with unit length scale."""
-    r = np.sqrt(5) * cdist(a, b)
-    return np.asarray((1 + r + r * r / 3) * np.exp(-r))
 
 
 class Surfaces:

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from benchmarks.corpus import ALWAYS_HELD_OUT
+from benchmarks.support.corpus import ALWAYS_HELD_OUT
 from ray_warmstart import Experience, Task, search_space
 from tests.support.histories import add, history
 

@@ -5,7 +5,7 @@ from collections import Counter
 from ray import tune
 
 from benchmarks.replay.peers import RandomSearch
-from benchmarks.replay.tuner import Replay
+from benchmarks.replay.simulator import Replay
 from ray_warmstart import HyperUCBSearch
 
 METHODS = ["asynchronous", "synchronous", "published"]

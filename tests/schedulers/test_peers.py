@@ -7,7 +7,7 @@ from ConfigSpace import ConfigurationSpace
 
 from benchmarks.replay.mnist import round_steps
 from benchmarks.replay.peers import OneEpoch, OptunaSearch, Pruner, RandomSearch, SameBrackets
-from benchmarks.replay.tuner import Replay
+from benchmarks.replay.simulator import Replay
 from tests.schedulers.simulating import SPACE, lengths, loss, replay, training
 
 

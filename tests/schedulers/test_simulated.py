@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from ray.tune.schedulers import HyperBandScheduler
 
 from benchmarks.replay.peers import RandomSearch
-from benchmarks.replay.tuner import Replay
+from benchmarks.replay.simulator import Replay
 from ray_warmstart import HyperUCBScheduler, HyperUCBSearch
 from tests.schedulers.simulating import METHODS, SPACE, lengths, loss, replay, training
 

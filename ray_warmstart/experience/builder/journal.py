@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,3 +24,10 @@ class Journal:
         draft = self._path.with_name(f"{self._path.name}.part")
         draft.write_text(json.dumps(self.entries), encoding="utf-8")
         draft.replace(self._path)
+
+
+def once(path: Path, compute: Callable[[], Any]) -> Any:
+    """What `compute` gave, which is called only if `path` does not hold that yet."""
+    if not (journal := Journal(path)).entries:
+        journal.append(compute())
+    return journal.entries[0]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +33,10 @@ class Ledger:
         self._trainer = trainer(model, table)
         self._splits = table.splits()
         self._fits = Journal(work / model / "fits" / f"{table.name}.json")
-        self._task = Journal(work / "tasks" / f"{table.name}.json")
+        self._task = work / "tasks" / f"{table.name}.json"
 
     def task(self) -> Task:
-        if not self._task.entries:
-            self._task.append(asdict(self.table.describe(self._model)))
-        return Task(**self._task.entries[0] | {"model": self._model})
+        return self.table.described_once(self._model, self._task)
 
     def count(self, step: str) -> int:
         return sum(entry["step"] == step for entry in self._fits.entries)

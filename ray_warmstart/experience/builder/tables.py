@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ray_warmstart.checks import check_count, listed
 from ray_warmstart.encoders.sample import Kind, are_labels, as_numbers
+from ray_warmstart.experience.builder.journal import once
 from ray_warmstart.experience.task import Task
 from ray_warmstart.space.spelling import check_spelling
 
@@ -75,6 +76,10 @@ class Table:
     def describe(self, model: str) -> Task:
         kind: Kind = "classification" if self.classes else "regression"
         return Task.from_data(self.X, self.y, model=model, name=self.name, kind=kind)
+
+    def described_once(self, model: str, path: Path) -> Task:
+        """A description serves every model, so it is kept in `path`."""
+        return Task(**once(path, lambda: asdict(self.describe(model))) | {"model": model})
 
     def take(self, rows: NDArray[np.intp]) -> Table:
         return replace(self, X=self.X.iloc[rows], y=self.y[rows])

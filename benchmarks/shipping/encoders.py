@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import corpus
 from benchmarks.paper import landmarkers as paper
 from benchmarks.paper.problem import Problem, paths
+from benchmarks.support import corpus
 from ray_warmstart import search_space
 from ray_warmstart.encoders.catalogue import DEFAULT, PUBLISHED
 from ray_warmstart.encoders.objectives import Example

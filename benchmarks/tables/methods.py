@@ -14,7 +14,7 @@ from ray.tune.search.optuna import OptunaSearch
 from ray.tune.search.sample import Domain
 
 import ray_warmstart
-from benchmarks.problem import Problem
+from benchmarks.tables.problem import Problem
 from ray_warmstart.algorithms.portfolio import greedy
 from ray_warmstart.encoders.catalogue import NAMES
 from ray_warmstart.experience.transfer.builtin import knowledge

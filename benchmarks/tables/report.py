@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
 
-from benchmarks.methods import METHODS
-from benchmarks.pages import interval, markdown, picture, replace_block
-from benchmarks.regret import read_trials, regrets, trials_to_reach
+from benchmarks.support.pages import interval, log_regret_axis, markdown, picture, replace_block
+from benchmarks.tables.methods import METHODS
+from benchmarks.tables.regret import read_trials, regrets, trials_to_reach
 
 Curves = dict[str, pd.DataFrame]
 
@@ -116,11 +115,9 @@ def _plot(views: dict[str, Curves]) -> Figure:
                     band = (mean - error).clip(lower=mean / 4), mean + error
                     axes.fill_between(mean.index, *band, color=style["color"], alpha=0.15, lw=0)
         axes.set(title=title, xlabel="Trials", ylabel="Mean regret (± standard error)")
-        axes.set(xscale="log", yscale="log")
+        axes.set(xscale="log")
         axes.set_xticks(shown := [t for t in SHOWN if t in curves[OURS]], labels=shown)
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_minor_formatter("")
-        axes.yaxis.set_major_formatter("{x:g}")
+        log_regret_axis(axes)
         axes.grid(alpha=0.3, axis="y")
     figure.axes[1].legend(fontsize=8)
     return figure

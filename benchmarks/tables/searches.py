@@ -17,9 +17,9 @@ from ray import tune
 from ray.tune.search.sample import Domain
 from tqdm import tqdm
 
-from benchmarks import corpus
-from benchmarks.methods import METHODS
-from benchmarks.problem import Problem
+from benchmarks.support import corpus
+from benchmarks.tables.methods import METHODS
+from benchmarks.tables.problem import Problem
 from ray_warmstart import Experience, search_space
 from ray_warmstart.encoders.catalogue import NAMES
 from ray_warmstart.experience.builder.journal import Journal

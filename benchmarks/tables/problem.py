@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ray_warmstart import Task
-from ray_warmstart.experience.builder.journal import Journal
 from ray_warmstart.experience.builder.tables import Limits, read_table
 from ray_warmstart.experience.builder.trainers import trainer
 
@@ -34,10 +32,7 @@ class Problem:
         self._task = work / "tasks" / f"{path.stem}-{len(seen)}.json"
 
     def task(self) -> Task:
-        journal = Journal(self._task)
-        if not journal.entries:
-            journal.append(asdict(self.table.describe(self.model)))
-        return Task(**journal.entries[0] | {"model": self.model})
+        return self.table.described_once(self.model, self._task)
 
     def evaluate(self, config: Mapping[str, Any], to_beat: float) -> tuple[float, float | None]:
         """The validation loss and, if that is below `to_beat`, the same models' test loss."""

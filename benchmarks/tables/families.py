@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import wilcoxon
 
-from benchmarks import corpus
-from benchmarks.correlation import distance_correlation
-from benchmarks.pages import interval, markdown, replace_block
-from benchmarks.problem import Problem
-from benchmarks.regret import read_trials, regrets, trials_to_reach
-from benchmarks.searches import ABLATED, AGAINST_PORTFOLIO, TPE_STARTUP
+from benchmarks.support import corpus
+from benchmarks.support.correlation import distance_correlation
+from benchmarks.support.pages import interval, markdown, replace_block
+from benchmarks.tables.problem import Problem
+from benchmarks.tables.regret import read_trials, regrets, trials_to_reach
+from benchmarks.tables.searches import ABLATED, AGAINST_PORTFOLIO, TPE_STARTUP
 from ray_warmstart.algorithms.landmarks import rank_normalised
 from ray_warmstart.encoders.catalogue import DEFAULT, HAND_MADE, NAMES, embedding
 from ray_warmstart.experience.families import MODELS

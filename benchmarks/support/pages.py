@@ -5,11 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from scipy.stats import bootstrap
+
+from ray_warmstart.experience.builder.journal import Journal
+
+
+def finished(path: Path) -> Any:
+    """The one result that `run` left in a journal."""
+    if not (entries := Journal(path).entries):
+        raise FileNotFoundError(f"There is no result in {path}. Use `run` before `report`.")
+    return entries[0]
 
 
 def replace_block(page: Path, name: str, text: str) -> None:
@@ -31,6 +43,13 @@ def picture(figure: Figure, page: Path, name: str, caption: str) -> str:
     (page.parent / "images").mkdir(exist_ok=True)
     figure.savefig(page.parent / "images" / f"{name}.png", dpi=110)
     return f"![{caption}](images/{name}.png)"
+
+
+def log_regret_axis(axes: Axes) -> None:
+    axes.set_yscale("log")
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter("")
 
 
 def interval(gaps: pd.Series) -> str:

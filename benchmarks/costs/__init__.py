@@ -1,0 +1,1 @@
+"""The time and memory of importing, describing a table and reading a large store."""

@@ -1,0 +1,1 @@
+"""The data and the reporting that several benchmarks share."""
