@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+DIST ?= dist
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint constraints
+.PHONY: install demo test lint dist constraints
 
 install: $(VENV)/.installed
 
@@ -27,6 +28,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The wheel is built from the sdist, so it checks both.
+dist: install
+	$(BIN)/python -m build --outdir $(DIST)
 
 # Needs uv. The pins hold for every platform and supported Python. torch is pinned above instead,
 # so that an index may serve its CPU build.

@@ -1,9 +1,13 @@
+import inspect
 import re
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes
+
+import ray_warmstart
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -31,3 +35,13 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_api_page_gives_every_export_with_its_signature():
+    blocks = re.findall(r"```text\n(.*?)```", (ROOT / "docs/api.md").read_text("utf-8"), re.DOTALL)
+    calls = dict(line.split("(", 1) for line in "".join(blocks).replace("\n   ", "").splitlines())
+    assert {name.split(".")[0] for name in calls} >= set(ray_warmstart.__all__)
+    for name, documented in calls.items():
+        parameters = inspect.signature(resolve_name(f"ray_warmstart.{name}")).parameters.values()
+        bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+        assert f"({documented}" == str(inspect.Signature(bare))

@@ -1,4 +1,4 @@
-"""Each private name of Ray or SMAC that docs/design.md lists, so that a change points here."""
+"""The private names of Ray and SMAC in docs/architecture.md, so that a change points here."""
 
 import inspect
 
