@@ -37,7 +37,7 @@ def check_count(name: str, value: int, least: int) -> int:
 
 def check_above(name: str, value: float, limit: float) -> float:
     if not (is_number(value) and limit < value < math.inf):
-        raise ValueError(f"{name} must be a finite number above {limit}, not {value!r}.")
+        raise ValueError(f"{name} must be a number above {limit}, not {value!r}.")
     return np.asarray(value).item()
 
 

@@ -166,7 +166,7 @@ def _check_cells(columns: Mapping[str, Iterable[Any]]) -> None:
     """A spreadsheet leaves errors, notes and units among its numbers."""
     for key, values in columns.items():
         text = number_as_text(dict.fromkeys(map(identity, values)))
-        if text is not None and not reads_as_number(text):
+        if text is not None and not reads_as_number(text) and math.isnan(as_float(text)):
             warnings.warn(
                 f"{key!r} has text such as {text!r:.60} among its numbers. Unless it is an option "
                 f"in the space, it counts as a gap. {NUMBER_ADVICE}",

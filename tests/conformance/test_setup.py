@@ -72,7 +72,7 @@ def test_evaluated_points_teach_as_much_as_trials(make):
     configs = drive(original, bowl, 10)
     told = make(bowl_space())
     told.add_evaluated_point(configs[0] | {"__trial_index__": 0}, bowl(configs[0]))
-    told.add_evaluated_point(configs[1], None, False, True, [9.0, bowl(configs[1])])
+    told.add_evaluated_point(configs[1], None, False, False, [9.0, bowl(configs[1])])
     told.add_evaluated_points(configs[2:], [bowl(config) for config in configs[2:]])
     assert drive(told, bowl, 3, first=10) == drive(original, bowl, 3, first=10)
 

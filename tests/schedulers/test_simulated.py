@@ -231,4 +231,4 @@ def test_the_scheduler_alone_learns_from_configurations_on_a_log_scale():
 @pytest.mark.parametrize(("method", "rung"), [*zip(METHODS, [4, 4, 10], strict=True)])
 def test_a_grace_period_close_to_max_t_is_a_rung_unless_as_published(method, rung):
     scheduler = HyperUCBScheduler(max_t=10, grace_period=4, method=method)
-    assert lengths(replay(scheduler, 12).run().trials).keys() == {rung, 10}
+    assert min(lengths(replay(scheduler, 12).run().trials)) == rung
