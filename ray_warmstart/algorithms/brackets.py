@@ -18,22 +18,25 @@ class Bracket:
 
 @dataclass(frozen=True)
 class Ladder:
-    """Budgets that fall from `most` by a factor of `eta`, as far as they can above `least`."""
+    """Budgets that fall from `most` by a factor of `eta`, as far as they can above `least`.
+
+    Attributes:
+        always_judges: Whether `least` is a rung if no other fits below `most`. In the paper it is
+            not, and no trial is then stopped.
+    """
 
     least: float
     most: float
     eta: float
+    always_judges: bool = False
 
     @cached_property
     def milestones(self) -> tuple[float, ...]:
-        """In rising order. Between whole numbers they are rounded to the nearest.
-
-        If none fits below `most`, `least` is one, or no trial could ever be stopped.
-        """
+        """In rising order. Between whole numbers they are rounded to the nearest."""
         budgets = [_exact(self.most)]
         while (lower := budgets[0] / self._eta) >= _exact(self.least):
             budgets.insert(0, lower)
-        if len(budgets) == 1 and self.least < self.most:
+        if self.always_judges and len(budgets) == 1 and self.least < self.most:
             budgets.insert(0, _exact(self.least))
         if self.least % 1 or self.most % 1:
             return tuple(map(float, budgets))

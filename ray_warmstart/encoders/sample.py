@@ -192,8 +192,11 @@ def as_numbers(values: pd.Series) -> Array | None:
     inferred = pd.api.types.infer_dtype(values)
     if inferred == "period":
         return np.asarray(pd.PeriodIndex(values).asi8, dtype=float)
-    if inferred in ("date", "datetime", "datetime64"):
-        # In nanoseconds, pandas' usual unit, 9999-12-31 would overflow.
+    # In nanoseconds, pandas' usual unit, 9999-12-31 would overflow.
+    if inferred in ("date", "datetime"):
+        seconds = values.map(lambda moment: pd.Timestamp(moment).timestamp(), na_action="ignore")
+        return seconds.to_numpy(float, na_value=np.nan)
+    if inferred == "datetime64":
         epoch = pd.Timestamp("1970-01-01", tz="UTC").as_unit("us")
         return (
             (pd.to_datetime(values, utc=True).dt.as_unit("us") - epoch)

@@ -5,14 +5,13 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import re
 import shutil
+import stat
 import uuid
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,7 @@ from ray_warmstart.records import Run
 
 BUILTIN = Path(__file__).resolve().with_name("builtin")
 READERS = 16
-SHARING = "To share a folder with your group, its owners should run `chmod -R g+rwX` on it."
+SHARING = "To share a folder, its owners should run `chgrp -R GROUP` and `chmod -R g+rwX` on it."
 
 
 def locate(
@@ -33,6 +32,8 @@ def locate(
     text = os.fspath(path)
     if not text:
         raise ValueError("The path is empty. For the current folder, write '.'.")
+    if filesystem is not None and "://" in text and not isinstance(filesystem, fs.PyFileSystem):
+        raise ValueError(f"With `filesystem`, give a path in it, not the URI {shown(text)!r}.")
     if filesystem is None and "://" in text:
         try:
             filesystem, text = fs.FileSystem.from_uri(text)
@@ -48,7 +49,8 @@ def locate(
 
 def shown(path: str | os.PathLike[str]) -> str:
     """For a message: without the keys or options that a URI may hold."""
-    return re.sub(r"://(?:.*@)?([^?]*).*", r"://\1", os.fspath(path), count=1, flags=re.DOTALL)
+    scheme, mark, rest = os.fspath(path).partition("://")
+    return scheme + mark + ("..." if "@" in rest else rest.partition("?")[0])
 
 
 def read_bytes(filesystem: fs.FileSystem, path: str) -> bytes:
@@ -73,7 +75,7 @@ class RunFolder:
     """A file for each run, in a subfolder for each task. Runs are found at any depth.
 
     Attributes:
-        author: Given to the runs that it writes, unless they have one.
+        author: Of the new runs that are written through this object.
     """
 
     author: str | None = None
@@ -130,7 +132,8 @@ class RunFolder:
         """One run, if it is stored. Raises ValueError if its file cannot be understood."""
         path = self._path(model, name, run_id)
         try:
-            return run_file.decode(read_bytes(self._filesystem, path))
+            with _permission(f"read {path}"):
+                return run_file.decode(read_bytes(self._filesystem, path))
         except FileNotFoundError:
             return None
         except ValueError as error:
@@ -140,7 +143,7 @@ class RunFolder:
         """Store `run` atomically, in place of its earlier version."""
         self._check_writable()
         path = self._path(run.model, run.name, run.id)
-        data = run_file.encode(replace(run, author=run.author or self.author))
+        data = run_file.encode(run)
         with _permission(f"write in {path.rpartition('/')[0]}"), self._draft(path, data) as draft:
             self._filesystem.move(draft, path)
         self._decoded.pop(path, None)
@@ -193,8 +196,12 @@ class RunFolder:
         is_new = isinstance(self._filesystem, fs.LocalFileSystem) and not Path(folder).exists()
         self._filesystem.create_dir(folder)
         if is_new:
-            with suppress(OSError):  # another user has just made it, or the disk has no modes
-                shutil.copymode(self.root, folder)
+            root, made = Path(self.root).stat(), Path(folder)
+            with suppress(OSError):  # another user has just made it, or this is not their group
+                if root.st_mode & stat.S_IWGRP and root.st_gid != made.stat().st_gid:
+                    shutil.chown(made, group=root.st_gid)
+            with suppress(OSError):
+                made.chmod(made.stat().st_mode | root.st_mode)
 
     @contextmanager
     def _draft(self, path: str, data: bytes) -> Iterator[str]:

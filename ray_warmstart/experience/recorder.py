@@ -81,7 +81,8 @@ class Recorder:
             warnings.warn(f"Recording to a new file, in place of {error}.", stacklevel=2)
             stored, self.run_id = None, _new_id()
         run = self._merged(stored, results, space)
-        self._folder.write(replace(run, id=self.run_id, created=(stored or run).created))
+        created, author = (stored or run).created, self._folder.author
+        self._folder.write(replace(run, id=self.run_id, created=created, author=author))
 
     def _merged(self, stored: Run | None, results: Results, space: Space) -> Run:
         """The record may know trials that ended after the checkpoint that a job restored.

@@ -21,7 +21,7 @@ from ray_warmstart.experience.task import Task
 from ray_warmstart.records import STEPS, Run, as_float, sign
 from ray_warmstart.space.columns import Columns, by_key, config_at, identity
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.parameters import Array
+from ray_warmstart.space.parameters import Array, Choice
 from ray_warmstart.space.spelling import NUMBER_ADVICE, number_as_text, reads_as_number
 from ray_warmstart.space.translation import Translation
 
@@ -82,7 +82,7 @@ class Results:
         values = np.array([outcome.value(source) for outcome in outcomes])
         configs = self._kept(by_key([o.config for o in outcomes]), source, task.model, space)
         if self.mixed:
-            _check_cells({source: [o.metrics.get(source) for o in outcomes], **configs})
+            _check_cells({source: [o.metrics.get(source) for o in outcomes], **configs}, space)
         short = np.array([outcome.state in ("stopped", "unfinished") for outcome in outcomes])
         steps = np.array([as_float(outcome.metrics.get(self.budget_unit)) for outcome in outcomes])
         seconds = np.array([as_float(outcome.metrics.get(TIME_TOTAL_S)) for outcome in outcomes])
@@ -124,7 +124,7 @@ class Results:
         known = self.modes.get(source)
         if known and mode and known != mode:
             raise ValueError(
-                f"The experiment had mode={known!r} for {metric!r}, not {mode!r}. Leave `mode` out."
+                f"The experiment had mode={known!r} for {metric!r}, not {mode!r}. Use {known!r}."
             )
         if not (direction := known or mode):
             raise ValueError(f"Give `mode`: should {metric!r} be at its 'min' or its 'max'?")
@@ -162,10 +162,12 @@ def outcomes_of(run: Run) -> list[Outcome]:
     ]
 
 
-def _check_cells(columns: Mapping[str, Iterable[Any]]) -> None:
+def _check_cells(columns: Mapping[str, Iterable[Any]], space: Space | None) -> None:
     """A spreadsheet leaves errors, notes and units among its numbers."""
+    choices = [p for p in space.parameters if isinstance(p, Choice)] if space else []
+    options = {identity(value) for choice in choices for value in choice.values}
     for key, values in columns.items():
-        text = number_as_text(dict.fromkeys(map(identity, values)))
+        text = number_as_text(v for v in dict.fromkeys(map(identity, values)) if v not in options)
         if text is not None and not reads_as_number(text) and math.isnan(as_float(text)):
             warnings.warn(
                 f"{key!r} has text such as {text!r:.60} among its numbers. Unless it is an option "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -110,7 +111,7 @@ class Experience:
         """
         searched = None if space is None else read_searched(space)
         read = read_results(results)
-        run = read.run(check_task(task), searched, metric, mode)
+        run = replace(read.run(check_task(task), searched, metric, mode), author=self.folder.author)
         _check_usable(run, searched)
         for old in self.folder.files((task.model, task.name)).values():
             if (kept := merged(old, run, read.knows_failures)) is old:
@@ -138,8 +139,8 @@ class Experience:
         """`n` different configurations, each the best complement to those before it.
 
         There are fewer only if the space has no more. The options are those of `WarmStartSearch`.
-        With `searched_only`, they have no constants and have flat keys such as "model/depth",
-        which the `points_to_evaluate` of `OptunaSearch` needs.
+        With `searched_only`, they have only the space's parameters, under flat keys such as
+        "model/depth", which the `points_to_evaluate` of `OptunaSearch` needs.
         """
         advice = self._advice(task, space, metric, Options(encoder, strategy, thrift))
         shaped = advice.space.point if searched_only else advice.space.config

@@ -31,8 +31,7 @@ def checked_rules(
     ladder: Ladder, method: str, kernel: str | Gram | None, alpha: float | None, gamma: float | None
 ) -> Rules:
     check_one_of("method", method, METHODS)
-    if method == "published" and ladder.most < ladder.least * ladder.eta:
-        ladder = replace(ladder, least=ladder.most)  # the paper's one bracket stops nothing
+    ladder = replace(ladder, always_judges=method != "published")
     usual = PUBLISHED if method == "published" else MEASURED
     kernel = usual[0] if kernel is None else kernel
     alpha = usual[1] if alpha is None else alpha

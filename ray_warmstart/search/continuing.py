@@ -21,7 +21,7 @@ def known_trials(results: Results, space: Space, metric: str, mode: str) -> list
         return []
     run = results.run(Task("any"), space, metric, mode)
     translation = Translation(space, Vocabulary())
-    configs = {**_fixed_text(results, space, translation), **run.configs}
+    configs = {**_fixed_text(results, space), **run.configs}
     placement = translation.place(configs, len(run))
     if outside := int((~placement.exact).sum()):
         unfit = np.flatnonzero((placement.moved | placement.missing).any(axis=0))
@@ -40,9 +40,8 @@ def known_trials(results: Results, space: Space, metric: str, mode: str) -> list
     ]
 
 
-def _fixed_text(results: Results, space: Space, translation: Translation) -> Columns:
+def _fixed_text(results: Results, space: Space) -> Columns:
     """The trials' values for the space's constant text. A run leaves these out, to be stored."""
     columns = by_key([outcome.config for outcome in results.outcomes])
-    found = translation.match(columns)
-    keys = [found[s.key] for s in sources(space) if isinstance(s.node, str) and s.key in found]
-    return {key: columns[key] for key in keys}
+    keys = [source.key for source in sources(space) if isinstance(source.node, str)]
+    return {key: columns[key] for key in keys if key in columns}

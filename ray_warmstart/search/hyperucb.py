@@ -54,14 +54,14 @@ class HyperUCBSearch(OptimizerSearch):
         if schedule.rules != self._rules:
             self._rules, self._optimizer = schedule.rules, None
 
-    def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        if self._is_in_tuner and self._schedule is None:
+    def suggest(self, trial_id: str) -> Any:
+        if self._is_in_tuner and self._live and self._schedule is None:  # it comes with a trial
             warnings.warn(
                 "HyperUCBSearch is running without its scheduler, which therefore stops no trial. "
                 "Give it to `TuneConfig(scheduler=...)` too.",
                 stacklevel=1,
             )
-        super().on_trial_result(trial_id, result)
+        return super().suggest(trial_id)
 
     def _must_wait(self) -> bool:
         """Paused trials do not count towards the limit, or no bracket larger than it could fill."""

@@ -21,6 +21,7 @@ _DIGITS = r"(\d{1,3}([,.'\s]\d{3})+|\d+)([,.]\d+)?([eE][-+]?\d+)?"
 _NUMBER = re.compile(_SIGNS + _DIGITS + _SIGNS)
 LONGEST_NUMBER = 40
 MOST_CHECKED = 2000
+MOST_LEVELS = 25
 STRAYS = 0.25
 """Text is meant as numbers if at most this share of its distinct values are anything else."""
 
@@ -40,13 +41,17 @@ def reads_as_number(value: Any) -> bool:
     return bool(_NUMBER.fullmatch(unicodedata.normalize("NFKC", value)))
 
 
-def number_as_text(values: Iterable[Any]) -> str | None:
-    """Of distinct values that are meant as numbers, the text that most needs correcting."""
+def number_as_text(values: Iterable[Any], levels: int = 2) -> str | None:
+    """Of distinct values that are meant as numbers, the text that most needs correcting.
+
+    Up to `levels` numbers beside a few words are taken for categories, as in "3", "4", "more".
+    """
     values = [*islice(values, MOST_CHECKED)]
     texts = [value for value in values if isinstance(value, str)]
     strays = [text for text in texts if not reads_as_number(text)]
     numbers = len(texts) - len(strays) + sum(isinstance(value, Real) for value in values)
-    if numbers <= 2 or len(strays) > STRAYS * len(values):
+    has_words = not all(text.startswith("#") for text in strays)  # a spreadsheet's errors
+    if numbers <= (levels if has_words else 2) or len(strays) > STRAYS * len(values):
         return None
     return max(strays or texts, key=len, default=None)
 
@@ -54,7 +59,7 @@ def number_as_text(values: Iterable[Any]) -> str | None:
 def check_spelling(distinct: Iterable[Any], subject: str) -> None:
     """Nothing is corrected, since the model being tuned will see the text as it is too."""
     values = [*islice(distinct, MOST_CHECKED)]
-    if (example := number_as_text(values)) is not None:
+    if (example := number_as_text(values, MOST_LEVELS)) is not None:
         warnings.warn(
             f"{subject} holds numbers as text, such as {example!r:.60}, so it is not described as "
             f"numbers. {NUMBER_ADVICE}",

@@ -80,15 +80,13 @@ class Translation:
         """The run's key for each key of the space that has one."""
         if tuple(keys) not in self._matches:
             found = {key: key for key in self._names if key in keys}
-            ours = {key: name for key, name in self._names.items() if key not in found}
-            theirs = {key: self._vocabulary.name(key) for key in keys if key not in found}
-            counts = Counter(ours.values()), Counter(theirs.values())
-            by_name = {name: key for key, name in theirs.items()}
-            for key, name in ours.items():
-                if counts[0][name] == counts[1][name] == 1 and not name.isdigit():
-                    found[key] = by_name[name]
-                elif key not in keys and name.isdigit() and key.rpartition("/")[0] in keys:
-                    found[key] = key.rpartition("/")[0]
+            for vocabulary in (self._vocabulary, Vocabulary()):  # aliases may blur a plain match
+                ours = [key for key in self._names if key not in found]
+                found |= _by_name(ours, [k for k in keys if k not in found.values()], vocabulary)
+            for key in self._names.keys() - found.keys():
+                parent, _, position = key.rpartition("/")
+                if position.isdigit() and parent in keys:
+                    found[key] = parent
             spare = [key for key in keys if key not in found.values()]
             for key in self._names.keys() - found.keys():
                 alike = [other for other in spare if loosely(other) == loosely(key)]
@@ -144,8 +142,9 @@ class Translation:
             fixed = source.chosen_by is None and not isinstance(source.node, Slot)
             if fixed and source.key in found and not is_placeholder(source.node):
                 values = _part(configs[found[source.key]], source.key, found[source.key])
-                wanted = identity(source.node)
-                conflicts[source.key] = present(values) & [identity(v) != wanted for v in values]
+                wanted = loosely(identity(source.node))
+                differs = [loosely(identity(value)) != wanted for value in values]
+                conflicts[source.key] = present(values) & differs
         return {key: trials for key, trials in conflicts.items() if trials.any()}
 
     def coordinates(self, rows: Array, beyond: Array | None = None) -> Array:
@@ -200,6 +199,17 @@ class Translation:
         options = np.array([self._vocabulary.number(self._names[key], v) for v in choice.values])
         distances = np.nan_to_num(abs(self._numbers(key, values)[:, None] - options), nan=np.inf)
         return np.where(np.isfinite(distances).any(axis=1), distances.argmin(axis=1), np.nan)
+
+
+def _by_name(ours: list[str], theirs: list[str], vocabulary: Vocabulary) -> dict[str, str]:
+    """Pairs of keys with a standard name that no other key has on either side."""
+
+    def unique(keys: list[str]) -> dict[str, str]:
+        counts = Counter(names := [*map(vocabulary.name, keys)])
+        return {name: key for name, key in zip(names, keys, strict=True) if counts[name] == 1}
+
+    known = unique(theirs)
+    return {key: known[n] for n, key in unique(ours).items() if n in known and not n.isdigit()}
 
 
 def _keys_of(branch: Any, path: Path) -> list[tuple[str, Any]]:

@@ -159,7 +159,19 @@ def test_the_builder_names_classes_that_are_spelt_in_two_ways(tmp_path):
         build_experience(tmp_path, tmp_path / "runs", work=tmp_path / "work", target="sold")
 
 
-@pytest.mark.parametrize("limits", [{"rows": 0}, {"classes": 1}, {"columns": 2.5}])
+@pytest.mark.parametrize("limits", [{"rows": 0}, {"classes": 1}, {"columns": "2"}])
 def test_the_builder_refuses_impossible_limits(limits):
-    with pytest.raises(ValueError, match="must be a whole number"):
+    with pytest.raises(ValueError, match="must be a number"):
         Limits(**limits)
+
+
+def test_words_beside_a_few_numbers_are_no_cause_for_alarm(tmp_path):
+    doors = np.resize(["2", "3", "4", "5more"], len(TABLE))
+    assert described(saved(TABLE.assign(city=doors))).descriptions["probes"]["categorical"] > 0
+    options, experience = ["sqrt", 0.3, 0.5, 0.8], Experience(tmp_path)
+    frame, space = (
+        pd.DataFrame({"share": options, "loss": range(4)}),
+        {"share": tune.choice(options)},
+    )
+    experience.add(frame, task=Task("net", "weekly"), space=space, metric="loss", mode="min")
+    assert experience.suggest(Task("net", "weekly"), space, 1) == [{"share": "sqrt"}]

@@ -68,7 +68,7 @@ def reference(make):
         lambda X: X.astype(np.float32),
         lambda X: X.astype(">f8"),
         lambda X: X.astype(str),
-        lambda X: X.astype(np.dtypes.StringDType()),
+        lambda X: X.astype(getattr(np.dtypes, "StringDType", str)),
         lambda X: np.ma.masked_invalid(X),
         lambda X: pd.DataFrame(X).astype(pd.SparseDtype(float, 0)),
         lambda X: pd.DataFrame(X).map(lambda value: Decimal(str(value))),
@@ -94,7 +94,7 @@ def test_the_container_of_numbers_makes_no_difference(convert):
         ),
         lambda X: (
             pa.Table.from_pandas(X)
-            .set_column(4, "town", pa.array(X["town"]).cast(pa.string_view()))
+            .set_column(4, "town", pa.array(pa.array(X["town"]).to_pylist(), pa.string_view()))
             .to_pandas(types_mapper=pd.ArrowDtype)
         ),
         lambda X: X.to_records(index=False),
@@ -112,7 +112,9 @@ def test_the_container_of_numbers_makes_no_difference(convert):
 )
 def test_the_form_of_a_mixed_table_makes_no_difference(convert):
     X, y = mixed()
-    assert describe(convert(X), y) == reference(mixed)
+    with np.errstate(invalid="ignore"):  # pandas 2 tries infinities as integers
+        X = convert(X)
+    assert describe(X, y) == reference(mixed)
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,13 @@
 
 import os
 import tempfile
+import traceback
 from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from pyarrow import fs
 
 from ray_warmstart import Experience, Task
 from tests.support.driving import drive
@@ -17,26 +19,29 @@ pytestmark = pytest.mark.filterwarnings("ignore:There is no experience")
 GROUP = 5000
 
 
-@pytest.fixture
-def shared():
+@pytest.fixture(params=[0o2775, 0o770], ids=oct)
+def shared(request):
     if os.geteuid():
         pytest.skip("Only root can act as several users.")
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # others cannot reach `tmp_path`
         os.chown(folder, 0, GROUP)
-        Path(folder).chmod(0o2775)
+        Path(folder).chmod(request.param)
         yield Path(folder)
 
 
 @contextmanager
 def user(number, umask):
-    group, usual = os.getegid(), os.umask(umask)
-    os.setegid(GROUP)
+    """With a group of their own too, as on Debian."""
+    group, others, usual = os.getegid(), os.getgroups(), os.umask(umask)
+    os.setgroups([GROUP])
+    os.setegid(GROUP + number)
     os.seteuid(GROUP + number)
     try:
         yield
     finally:
         os.seteuid(0)
         os.setegid(group)
+        os.setgroups(others)
         os.umask(usual)
 
 
@@ -45,7 +50,7 @@ def test_anyone_may_add_to_a_task_that_another_began(shared):
         frame = history(number)
         with user(number, 0o022):
             add(Experience(shared), frame, "weekly")
-    assert len(Experience(shared).runs()) == 2
+            assert len(Experience(shared).runs()) == number
 
 
 def test_private_runs_stay_private_and_hide_no_others(shared):
@@ -81,9 +86,17 @@ def test_runs_show_their_author_and_best_configuration(tmp_path):
     assert " by nightly" in str(Experience(tmp_path).explain(Task("net"), net_space()))
 
 
-@pytest.mark.parametrize("uri", ["nowhere://key:hunter2@bucket/runs", "nowhere://x?key=hunter2"])
-def test_an_error_does_not_show_a_uris_keys(uri):
+@pytest.mark.parametrize("filesystem", [None, fs.LocalFileSystem()])
+@pytest.mark.parametrize("rest", ["key:hunter2@x/runs", "x?key=hunter2", "x?key=p@hunter2"])
+def test_an_error_does_not_show_a_uris_keys(rest, filesystem):
     with pytest.raises(ValueError, match="nowhere://") as caught:
-        Experience(uri)
-    assert "hunter2" not in str(caught.value)
-    assert caught.value.__suppress_context__
+        Experience(f"nowhere://{rest}", filesystem=filesystem)
+    assert "hunter2" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_correcting_a_run_does_not_take_it_over(tmp_path):
+    add(Experience(tmp_path), history(), mode="max")
+    add(Experience(tmp_path, author="later"), history(), mode="min")
+    assert [(run.modes, run.author) for run in Experience(tmp_path).runs()] == [
+        ({"loss": "min"}, None)
+    ]

@@ -263,7 +263,7 @@ def test_results_under_other_constant_text_are_not_continued():
         space = {"depth": tune.randint(1, 4), "solver": solver}
         return SMACSearch(space, "loss", "min", continue_from=earlier).progress()
 
-    assert len(continued("adam")) == 2
+    assert len(continued("adam")) == len(continued("Adam")) == 2
     with pytest.warns(UserWarning, match="differ from this search space in solver"):
         assert continued("sgd").empty
 
@@ -275,3 +275,10 @@ def test_options_that_cannot_work_fail_in_the_constructor():
         WarmStartSearch(task=Task("svm"), strategy="nearest")
     with pytest.raises(ValueError, match="kind must be"):
         Task("net", "name", "clasification")
+
+
+def test_an_alias_does_not_blur_a_plain_match(experience):
+    frame = history().rename(columns={"lr": "optim/lr"}).assign(**{"sched/learning_rate": 0.5})
+    add(experience, frame, "new")
+    [config] = experience.suggest(NEW, {"lr": net_space()["lr"]}, 1)
+    assert config == {"lr": frame["optim/lr"][frame["loss"].idxmin()]}

@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from ray_warmstart import Experience
@@ -25,6 +26,7 @@ def test_a_store_opens_whole():
     assert run.descriptions["probes"]["log_rows"] == pytest.approx(1.778)
 
 
+@pytest.mark.skipif(np.__version__.startswith("1."), reason="NumPy 2 pickled these arrays.")
 @pytest.mark.parametrize("name", ["smac", "lamcts", "hyperucb", "warm"])
 def test_a_checkpoint_goes_on(name):
     searcher = searchers()[name]

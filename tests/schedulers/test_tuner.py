@@ -188,4 +188,4 @@ def test_a_real_tuner_agrees_with_its_replay(method, workers):
 def test_the_searcher_says_when_its_scheduler_was_left_out(tuner):
     searcher = HyperUCBSearch(HyperUCBScheduler())
     with pytest.warns(UserWarning, match=r"TuneConfig\(scheduler="):
-        tuner(lambda config: {"loss": 1}, None, 1, search_alg=searcher).fit()
+        tuner(lambda config: {"loss": 1}, None, 2, search_alg=searcher).fit()

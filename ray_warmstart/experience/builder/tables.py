@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ray_warmstart.checks import check_count, listed
+from ray_warmstart.checks import check_within, listed
 from ray_warmstart.encoders.sample import Kind, are_labels, as_numbers
 from ray_warmstart.experience.builder.journal import once
 from ray_warmstart.experience.task import Task
@@ -38,9 +38,9 @@ class Limits:
     classes: int = 10
 
     def __post_init__(self) -> None:
-        check_count("rows", self.rows, FEWEST_ROWS)
-        check_count("columns", self.columns, 1)
-        check_count("classes", self.classes, 2)
+        check_within("rows", self.rows, FEWEST_ROWS, math.inf)
+        check_within("columns", self.columns, 1, math.inf)
+        check_within("classes", self.classes, 2, math.inf)
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,8 @@ def read_table(path: Path, target: str = "target") -> Table:
             "If they are quantities, write them as plain numbers."
         )
     codes, labels = pd.factorize(y, sort=True)
-    check_spelling(labels, f"{target!r} in {path}")
+    if as_numbers(pd.Series(np.asarray(labels))) is None:
+        check_spelling(labels, f"{target!r} in {path}")
     return Table(path.stem, X, codes.astype(float), classes=len(labels))
 
 

@@ -16,9 +16,9 @@ from ray_warmstart.space.core import Space
 from ray_warmstart.space.projection import Projection
 
 METRIC_NAMES = {
-    "auc": r"(?<![a-z])(roc|pr|val|test)?(auc|auroc)|average_precision",
+    "auc": r"auc(roc|pr|score)?(?![a-z])|auroc|average_precision",
     "accuracy": r"(?<![a-z])(acc|accuracy|f1|(binary|multi)_error|error_rate)(?![a-z])"
-    r"|^\w+-m?error(-mean)?$",  # XGBoost's
+    r"|^(train|val|eval|test|dev)\w*-m?error(-mean)?$",  # XGBoost's
 }
 
 

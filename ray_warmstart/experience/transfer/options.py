@@ -59,10 +59,10 @@ def warn_if_unknown(model: str, stored: Collection[str]) -> None:
         return
     meant = [name for name in known if loosely(name) == loosely(model)]
     meant += [name for name in FAMILIES if vocabulary(name).is_named_in(model)]
-    advice = "If it is new, its runs in an `Experience` will warm-start later searches."
+    hint = f"Did you mean {meant[0]!r}? " if meant else ""
     warnings.warn(
         f"There is no experience of the model {model!r}, so the search starts cold. "
-        f"The known models are: {', '.join(known)}. "
-        + (f"Did you mean {meant[0]!r}?" if meant else advice),
+        f"The known models are: {', '.join(known)}. {hint}"
+        "If it is a new model, its runs in an `Experience` will warm-start later searches.",
         stacklevel=3,
     )
