@@ -51,7 +51,7 @@ def test_trials_receive_objects_branches_and_derived_values(bare, tuner):
     assert results.get_best_result().config["model"] == {"name": "gbm", "eta": 0.01}
 
 
-@pytest.mark.skipif("FINISHED" not in inspect.getsource(Repeater), reason="An older Ray's fault.")
+@pytest.mark.skipif("FINISHED" not in inspect.getsource(Repeater), reason="Ray mended it in 2.60.")
 def test_a_finite_configuration_space_ends_the_job_despite_repeats(make, tuner):
     space = ConfigurationSpace({"kind": ["tree", "line"], "num_leaves": (2, 3)})
     space.add(EqualsCondition(space["num_leaves"], space["kind"], "tree"))
