@@ -49,7 +49,7 @@ def survive(
 ) -> dict[str, int]:
     """One experiment, whose driver is killed again and again. Its last life loses a worker."""
     saved: dict[str, Any] = {}
-    torn = 0
+    torn, tuner, whole = 0, folder / NAME / "tuner.pkl", b""
     for life in np.random.default_rng(seed).uniform(1, MOST_RESULTS, kills):
         driver = _start(cluster, case, folder, trials)
         wait_until(lambda life=life: len(_reporters(folder)) >= int(life), driver, folder)
@@ -58,6 +58,11 @@ def survive(
         cluster.kill(driver)
         _stored(folder)
         torn += _remove_torn_snapshot(folder, cluster)
+        if (content := tuner.read_bytes()).endswith(pickle.STOP):
+            whole = content
+        else:  # as docs/clusters.md advises
+            torn += 1
+            tuner.write_bytes(whole)
         saved = _ended(folder) | saved
     driver = _start(cluster, case, folder, trials)
     wait_until(lambda: len({*_reporters(folder)}) > len(cluster.workers), driver, folder)
