@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ray_warmstart.search.smac import SMACSearch
     from ray_warmstart.search.warm_start import WarmStartSearch
     from ray_warmstart.sklearn import WarmStartSearchCV
-    from ray_warmstart.store import Experience
+    from ray_warmstart.store.experience import Experience
 
 __all__ = [
     "ConvergenceStopper",
@@ -41,7 +41,7 @@ _MODULES = {
     "ConvergenceStopper": "callbacks.stopper",
     "DashboardCallback": "callbacks.dashboard",
     "Encoder": "encoders.encoder",
-    "Experience": "store",
+    "Experience": "store.experience",
     "HyperUCBScheduler": "schedulers.hyperucb",
     "HyperUCBSearch": "search.hyperucb",
     "LAMCTSSearch": "search.lamcts",

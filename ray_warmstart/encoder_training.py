@@ -18,7 +18,7 @@ from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.translation import Translation
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.space.user import UserSpace, read_space
-from ray_warmstart.store import Experience
+from ray_warmstart.store.experience import Experience
 
 if TYPE_CHECKING:
     from ray_warmstart.transfer.evidence import Evidence

@@ -17,7 +17,7 @@ from ray.tune import ResultGrid
 from ray.tune.schedulers import TrialScheduler
 
 from ray_warmstart.checks import listed
-from ray_warmstart.experience.importers import read_results
+from ray_warmstart.importers import read_results
 from ray_warmstart.records import STEPS, Objective, TrialLog
 from ray_warmstart.records.numbers import largest_sound
 from ray_warmstart.schedulers.hyperucb import HyperUCBScheduler

@@ -11,9 +11,9 @@ import numpy as np
 from benchmarks.shipping import sweeps
 from ray_warmstart import Experience
 from ray_warmstart.encoders.encoder import PROBES
-from ray_warmstart.experience.folder import BUILTIN
 from ray_warmstart.families import FAMILIES
 from ray_warmstart.records import Run
+from ray_warmstart.store.folder import BUILTIN
 from ray_warmstart.transfer.builtin import builtin_runs
 
 SAMPLES = Path(__file__).with_name("samples")

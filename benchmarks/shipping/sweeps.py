@@ -18,9 +18,9 @@ from benchmarks.support import corpus
 from ray_warmstart.builder.ledger import Ledger
 from ray_warmstart.builder.tables import Limits, Table, read_table
 from ray_warmstart.builder.trainers.boosting import Stopping
-from ray_warmstart.experience.folder import digest
 from ray_warmstart.families import FAMILIES
 from ray_warmstart.records import Run
+from ray_warmstart.store.folder import digest
 from ray_warmstart.transfer.builtin import BIG
 
 MOST_ROUNDS = 5000

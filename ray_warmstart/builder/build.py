@@ -22,7 +22,7 @@ from ray_warmstart.checks import check_count, check_one_of
 from ray_warmstart.families import FAMILIES
 from ray_warmstart.records import Run
 from ray_warmstart.space.tune import from_tune
-from ray_warmstart.store import Experience
+from ray_warmstart.store.experience import Experience
 from ray_warmstart.transfer.knowledge import Knowledge
 
 logger = logging.getLogger(__name__)

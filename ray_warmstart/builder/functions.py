@@ -14,13 +14,13 @@ from scipy.stats import qmc
 
 from ray_warmstart.builder.journal import Journal
 from ray_warmstart.checks import check_count, check_one_of
-from ray_warmstart.experience.folder import digest
 from ray_warmstart.experience.task import Task, check_task
 from ray_warmstart.records import Run
 from ray_warmstart.space.columns import by_key, flatten, label
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.user import UserSpace, read_searched
-from ray_warmstart.store import Experience
+from ray_warmstart.store.experience import Experience
+from ray_warmstart.store.folder import digest
 
 
 def build_from_function(

@@ -15,10 +15,10 @@ from ray_warmstart.builder.tables import Table
 from ray_warmstart.builder.trainers import trainer
 from ray_warmstart.builder.trainers.base import SECONDS, Result, Trainer
 from ray_warmstart.builder.trainers.boosting import Stopping, WatchedBooster
-from ray_warmstart.experience.folder import digest
 from ray_warmstart.experience.task import Task
 from ray_warmstart.records import Run
 from ray_warmstart.space.columns import by_key
+from ray_warmstart.store.folder import digest
 
 CONFIG_DIGITS = 3
 SCORE_DIGITS = 6

@@ -11,7 +11,7 @@ import pandas as pd
 from ray_warmstart.builder.build import Budget, build_experience
 from ray_warmstart.builder.journal import Journal
 from ray_warmstart.builder.tables import Limits
-from ray_warmstart.store import Experience
+from ray_warmstart.store.experience import Experience
 
 
 def build_from_openml(

@@ -15,8 +15,8 @@ from ray_warmstart.builder.journal import once
 from ray_warmstart.checks import check_within
 from ray_warmstart.encoders.kinds import Kind, guess_kind
 from ray_warmstart.encoders.sample import as_numbers
-from ray_warmstart.experience.csv_files import read_training_table
 from ray_warmstart.experience.task import Task
+from ray_warmstart.importers.csv_files import read_training_table
 from ray_warmstart.space.spelling import check_spelling
 
 Split = tuple[NDArray[np.intp], NDArray[np.intp]]

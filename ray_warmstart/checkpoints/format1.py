@@ -13,18 +13,21 @@ from types import ModuleType
 from typing import Any
 
 from ray_warmstart.checkpoints.plain import Data, dump_space
-from ray_warmstart.experience import results
 from ray_warmstart.records import STEPS, Report
 from ray_warmstart.records.trial import LEVELS_PER_DOUBLING
 from ray_warmstart.space.columns import flatten
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Numeric
+from ray_warmstart.store import results
 
 GONE = {
     "algorithms.brackets": ["Bracket", "Ladder"],
     "algorithms.curves": ["Curve"],
     "algorithms.rules": ["Rules"],
     "algorithms.tournament": ["Entry", "Heat", "Tournament"],
+    "experience.folder": ["RunFolder"],
+    "experience.recorder": ["Recorder"],
+    "experience.results": ["Outcome", "Results"],
     "experience.store": ["Experience"],
     "experience.transfer.options": ["Options"],
     "search.trials": ["Trial", "Trials"],
@@ -37,7 +40,6 @@ def _install_stand_ins() -> None:
     for path, names in GONE.items():
         module = sys.modules[f"ray_warmstart.{path}"] = ModuleType(f"ray_warmstart.{path}")
         vars(module).update({name: type(name, (), {}) for name in names})
-    vars(results)["Outcome"] = type("Outcome", (), {})
 
 
 _install_stand_ins()

@@ -8,7 +8,7 @@ from ray_warmstart.cli.inputs import Inputs
 from ray_warmstart.cli.terminal import Output, note, table
 from ray_warmstart.families import KNOWN, search_space
 from ray_warmstart.space.columns import flatten
-from ray_warmstart.store import Experience
+from ray_warmstart.store.experience import Experience
 
 
 def suggest(**given: Any) -> Output:

@@ -13,12 +13,12 @@ from ray_warmstart.checks import listed
 from ray_warmstart.cli.inputs import Inputs
 from ray_warmstart.cli.runs import described
 from ray_warmstart.cli.terminal import EXPECTED, Output, note, reworded
-from ray_warmstart.experience.folder import shown
-from ray_warmstart.experience.importers.locations import Experiment, chosen, experiments_at
-from ray_warmstart.experience.progress import tracked
-from ray_warmstart.experience.results import Results
 from ray_warmstart.experience.task import Task
-from ray_warmstart.store import Experience
+from ray_warmstart.importers.locations import Experiment, chosen, experiments_at
+from ray_warmstart.store.experience import Experience
+from ray_warmstart.store.folder import shown
+from ray_warmstart.store.progress import tracked
+from ray_warmstart.store.results import Results
 
 
 def import_sources(

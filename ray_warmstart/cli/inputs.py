@@ -15,8 +15,8 @@ import click
 from ray import tune
 
 from ray_warmstart.checks import is_number, listed
-from ray_warmstart.experience.csv_files import CsvFormat, read_training_table
 from ray_warmstart.experience.task import Task
+from ray_warmstart.importers.csv_files import CsvFormat, read_training_table
 from ray_warmstart.records.run import Kind
 from ray_warmstart.space.user import UserSpace, read_searched
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ray_warmstart.cli.terminal import Output, table
-from ray_warmstart.experience.folder import digest, shown
 from ray_warmstart.records import Run
-from ray_warmstart.store import LISTED, Experience, summary
+from ray_warmstart.store.experience import LISTED, Experience, summary
+from ray_warmstart.store.folder import digest, shown
 
 SHOWN = ("id", "model", "task", "created", "metric", "mode", "trials", "failed", "best")
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import click
 
-from ray_warmstart.experience.progress import displayed_by
+from ray_warmstart.store.progress import displayed_by
 
 EXPECTED = (ValueError, OSError, ImportError)
 """What the library raises for bad input. Any other error keeps its traceback."""

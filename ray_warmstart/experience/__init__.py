@@ -1,1 +1,1 @@
-"""Tasks, run files, importers and the built-in runs."""
+"""What is being tuned: `Task`, its sources of data, and the public name of the builder."""

@@ -14,12 +14,12 @@ from plotly.offline import get_plotlyjs
 from pyarrow import fs
 from threadpoolctl import threadpool_limits
 
-from ray_warmstart.experience.files import replace_file
 from ray_warmstart.records import Objective
 from ray_warmstart.report import parameters, results, style
 from ray_warmstart.report.experience import Help
 from ray_warmstart.report.table import trial_table
 from ray_warmstart.report.trials import Trials, as_text
+from ray_warmstart.store.files import replace_file
 from ray_warmstart.transfer.prior import TransferPrior
 
 

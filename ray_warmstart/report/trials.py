@@ -12,12 +12,12 @@ import numpy as np
 
 from ray_warmstart.analysis.recommendation import Recommendation, recommend
 from ray_warmstart.checks import is_number
-from ray_warmstart.experience.sensitive import names_account, names_password
 from ray_warmstart.records import LARGEST, Objective, TrialLog, sign
 from ray_warmstart.records.trial import LIVE
 from ray_warmstart.space.columns import flatten, is_absent, looks, seal
 from ray_warmstart.space.core import Mask, Space
 from ray_warmstart.space.parameters import Array, Numeric
+from ray_warmstart.store.sensitive import names_account, names_password
 
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\?)\S*=\S*")
 """An address's user and password, and its query."""

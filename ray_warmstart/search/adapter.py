@@ -6,7 +6,7 @@ import math
 import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -93,6 +93,8 @@ class OptimizerSearch(Searcher, ABC):
         scope: str | None = None,
         outcome_constraints: Sequence[str] | None = None,
         prior: Config | None = None,
+        parameter_constraints: Sequence[Callable[[Any], Any]] | None = None,
+        roles: Mapping[str, str | None] | None = None,
         **options: Any,
     ) -> None:
         metric, mode = check_objectives(metric, mode)
@@ -106,6 +108,8 @@ class OptimizerSearch(Searcher, ABC):
             "scope": scope if scope is None else check_one_of("scope", scope, ("last", "best")),
             "outcome_constraints": [*map(str, read_constraints(outcome_constraints))] or None,
             "prior": None if prior is None else dict(prior),
+            "parameter_constraints": parameter_constraints,
+            "roles": None if roles is None else dict(roles),
         }
         self._clock = Clock(self._options["time_budget_s"])
         self._seed = check_seed(seed)

@@ -10,13 +10,13 @@ import numpy as np
 
 from ray_warmstart.algorithms.candidates import keys
 from ray_warmstart.checks import is_number
-from ray_warmstart.experience.importers import read_results
-from ray_warmstart.experience.results import Results
 from ray_warmstart.experience.task import Task
+from ray_warmstart.importers import read_results
 from ray_warmstart.records import SECONDS, Objective, Report, Trial, as_float
 from ray_warmstart.space.columns import Columns, by_key
 from ray_warmstart.space.matching.sources import Vocabulary
 from ray_warmstart.space.matching.translation import Translation
+from ray_warmstart.store.results import Results
 from ray_warmstart.study import Study
 
 

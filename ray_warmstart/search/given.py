@@ -13,13 +13,13 @@ from ray.tune.utils import flatten_dict
 from ray_warmstart.algorithms.candidates import Candidates
 from ray_warmstart.checkpoints.plain import Data, dump_trial, fields_of, load_trial
 from ray_warmstart.checks import Names, is_number, listed
-from ray_warmstart.experience.privacy import without_credentials
-from ray_warmstart.experience.results import UNNAMED, Results
 from ray_warmstart.records import History, Report, Status, Trial, as_float
 from ray_warmstart.search.continuing import continue_from, read_earlier
 from ray_warmstart.space.columns import flatten
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
+from ray_warmstart.store.privacy import without_credentials
+from ray_warmstart.store.results import UNNAMED, Results
 from ray_warmstart.study import Study
 
 Config = Mapping[str, Any]

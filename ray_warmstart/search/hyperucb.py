@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from datetime import timedelta
 from typing import Any
@@ -44,6 +44,8 @@ class HyperUCBSearch(OptimizerSearch):
         scope: str | None = None,
         outcome_constraints: Sequence[str] | None = None,
         prior: Config | None = None,
+        parameter_constraints: Sequence[Callable[[Any], Any]] | None = None,
+        roles: Mapping[str, str | None] | None = None,
     ) -> None:
         if not isinstance(scheduler, HyperUCBScheduler):
             raise TypeError(f"The first argument must be a HyperUCBScheduler, not {scheduler!r}.")
@@ -60,6 +62,7 @@ class HyperUCBSearch(OptimizerSearch):
         options = {"seed": seed, "continue_from": continue_from} | fields_of(scheduler.settings)
         options |= {"time_budget_s": time_budget_s, "scope": scope}
         options |= {"outcome_constraints": outcome_constraints, "prior": prior}
+        options |= {"parameter_constraints": parameter_constraints, "roles": roles}
         super().__init__(space, metric, mode, points_to_evaluate, **options)
 
     def _configure(self) -> None:

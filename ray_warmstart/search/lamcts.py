@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +49,8 @@ class LAMCTSSearch(OptimizerSearch):
         scope: str | None = None,
         outcome_constraints: Sequence[str] | None = None,
         prior: Config | None = None,
+        parameter_constraints: Sequence[Callable[[Any], Any]] | None = None,
+        roles: Mapping[str, str | None] | None = None,
         surrogate: str = "gp",
         leaf_size: int = 20,
         exploration: float = 0.1,
@@ -69,6 +71,8 @@ class LAMCTSSearch(OptimizerSearch):
             scope=scope,
             outcome_constraints=outcome_constraints,
             prior=prior,
+            parameter_constraints=parameter_constraints,
+            roles=roles,
             surrogate=check_one_of("surrogate", surrogate, SURROGATES),
             leaf_size=check_count("leaf_size", leaf_size, 2),
             exploration=exploration,

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ray_warmstart.experience.results import Results
-from ray_warmstart.experience.sensitive import is_word, names_account, names_password
 from ray_warmstart.records import Report, Status, Trial
 from ray_warmstart.records.trial import CUT_SHORT
 from ray_warmstart.space.columns import flatten, label
 from ray_warmstart.space.template import has_placeholders, leaves
+from ray_warmstart.store.results import Results
+from ray_warmstart.store.sensitive import is_word, names_account, names_password
 from ray_warmstart.study import Study
 
 

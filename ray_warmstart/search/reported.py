@@ -9,8 +9,8 @@ from numbers import Real
 from typing import Any
 
 from ray_warmstart.checks import listed
-from ray_warmstart.experience.results import metric_names
 from ray_warmstart.records import TrialLog
+from ray_warmstart.store.results import metric_names
 
 
 def explain_failure(metric: str, result: Mapping[str, Any]) -> None:

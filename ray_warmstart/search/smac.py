@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -55,6 +55,8 @@ class SMACSearch(OptimizerSearch):
         scope: str | None = None,
         outcome_constraints: Sequence[str] | None = None,
         prior: Config | None = None,
+        parameter_constraints: Sequence[Callable[[Any], Any]] | None = None,
+        roles: Mapping[str, str | None] | None = None,
         surrogate: str | None = None,
         facade: Callable[..., Any] | None = None,
         n_trials: int | None = None,
@@ -77,6 +79,8 @@ class SMACSearch(OptimizerSearch):
             scope=scope,
             outcome_constraints=outcome_constraints,
             prior={} if prior is None and facade is not None else prior,  # stock SMAC has its own
+            parameter_constraints=parameter_constraints,
+            roles=roles,
             surrogate=surrogate,
             facade=facade,
             n_trials=None if n_trials is None else check_count("n_trials", n_trials, 1),

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from ray_warmstart.checkpoints.filesystems import dump_filesystem, load_filesystem
 from ray_warmstart.checkpoints.plain import Data
-from ray_warmstart.store import Experience
+from ray_warmstart.store.experience import Experience
 from ray_warmstart.tune_internals import storage_filesystem
 
 

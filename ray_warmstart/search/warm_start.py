@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
 from datetime import timedelta
@@ -22,8 +22,6 @@ from ray_warmstart.checkpoints.files import State
 from ray_warmstart.checkpoints.plain import fields_of
 from ray_warmstart.checks import Names, check_one_of
 from ray_warmstart.encoders.encoder import Encoder
-from ray_warmstart.experience.folder import shown
-from ray_warmstart.experience.recorder import Recorder
 from ray_warmstart.experience.task import Task, check_task
 from ray_warmstart.records import Goal, Run
 from ray_warmstart.search.adapter import SURROGATES, OptimizerSearch
@@ -33,7 +31,9 @@ from ray_warmstart.search.store_link import StoreLink
 from ray_warmstart.search.timing import timed
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.user import UserSpace
-from ray_warmstart.store import Experience
+from ray_warmstart.store.experience import Experience
+from ray_warmstart.store.folder import shown
+from ray_warmstart.store.recorder import Recorder
 from ray_warmstart.study import Study
 from ray_warmstart.transfer.options import THRIFT, Options, warn_if_unknown
 from ray_warmstart.tune_internals import controller, logger
@@ -86,6 +86,8 @@ class WarmStartSearch(OptimizerSearch):
         scope: str | None = None,
         outcome_constraints: Sequence[str] | None = None,
         prior: Config | None = None,
+        parameter_constraints: Sequence[Callable[[Any], Any]] | None = None,
+        roles: Mapping[str, str | None] | None = None,
         surrogate: str = "gp",
     ) -> None:
         if not isinstance(experience, Experience | None):
@@ -103,6 +105,8 @@ class WarmStartSearch(OptimizerSearch):
             scope=scope,
             outcome_constraints=outcome_constraints,
             prior=prior,
+            parameter_constraints=parameter_constraints,
+            roles=roles,
             optimizer=check_one_of("optimizer", optimizer, ("smac", "lamcts")),
             surrogate=check_one_of("surrogate", surrogate, SURROGATES),
             encoder=encoder,

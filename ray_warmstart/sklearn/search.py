@@ -34,7 +34,7 @@ from ray_warmstart.sklearn.workers import (
     Workers,
     has_cluster,
 )
-from ray_warmstart.store import Experience
+from ray_warmstart.store.experience import Experience
 
 COLD_START = "There is no experience of the model|The space has none of the parameters that"
 """Warnings of a misspelt name. Here the names come from the estimator, so they are right."""

@@ -9,13 +9,13 @@ from functools import cache, partial
 
 from ray_warmstart.encoders.catalogue import Embedding
 from ray_warmstart.encoders.encoder import PROBES
-from ray_warmstart.experience.folder import BUILTIN, RunFolder, locate
 from ray_warmstart.experience.task import Task
 from ray_warmstart.families import CLASSIFIER, CLASSIFIERS, FAMILIES
 from ray_warmstart.families.metrics import recorded_metric
 from ray_warmstart.records import Run
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.projection import Projection
+from ray_warmstart.store.folder import BUILTIN, RunFolder, locate
 from ray_warmstart.transfer.classifier import classifier_evidence
 from ray_warmstart.transfer.ensembles import ensemble_evidence
 from ray_warmstart.transfer.evidence import Evidence, Mixture

@@ -8,7 +8,6 @@ from functools import partial
 
 import numpy as np
 
-from ray_warmstart.experience.folder import digest
 from ray_warmstart.families import CLASSIFIER, CLASSIFIERS, vocabulary
 from ray_warmstart.families.networks import is_beyond_scikit_learn
 from ray_warmstart.models.surfaces import SHIFT
@@ -19,6 +18,7 @@ from ray_warmstart.space.matching.projection import Projection
 from ray_warmstart.space.matching.sources import Adjustment, Source, TableShape, sources
 from ray_warmstart.space.parameters import Array, Choice, Parameter
 from ray_warmstart.space.template import Slot, leaves
+from ray_warmstart.store.folder import digest
 from ray_warmstart.transfer.evidence import EVIDENCE, Evidence
 from ray_warmstart.transfer.knowledge import Knowledge
 

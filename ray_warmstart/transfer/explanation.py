@@ -12,12 +12,12 @@ import pandas as pd
 
 from ray_warmstart.encoders.encoder import PROBES
 from ray_warmstart.encoders.network import NETWORK
-from ray_warmstart.experience.tables import text_table
 from ray_warmstart.families import vocabulary
 from ray_warmstart.records import Run
 from ray_warmstart.space.columns import flatten, looks
 from ray_warmstart.space.matching.translation import Translation
 from ray_warmstart.space.parameters import Array
+from ray_warmstart.store.tables import text_table
 from ray_warmstart.transfer.comparable import is_same_task, scored_by
 from ray_warmstart.transfer.prior import TransferPrior
 from ray_warmstart.transfer.relevance import vector

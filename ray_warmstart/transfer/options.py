@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from ray_warmstart.checks import check_one_of, check_within
 from ray_warmstart.encoders import catalogue
 from ray_warmstart.encoders.encoder import Encoder
-from ray_warmstart.experience.folder import RunFolder
 from ray_warmstart.experience.task import Task
 from ray_warmstart.families import CLASSIFIER, KNOWN, vocabulary
 from ray_warmstart.space.spelling import loosely
+from ray_warmstart.store.folder import RunFolder
 
 STRATEGIES = ("portfolio", "nearest")
 THRIFT, MOST_THRIFT = 1.0, 5

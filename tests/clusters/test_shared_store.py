@@ -117,7 +117,7 @@ def test_a_team_shares_a_bucket(minio):
 
 
 def test_a_bucket_takes_a_large_runs_supplements(minio, monkeypatch):
-    monkeypatch.setattr("ray_warmstart.experience.recorder.SMALL_RUN", 1)
+    monkeypatch.setattr("ray_warmstart.store.recorder.SMALL_RUN", 1)
     drive(recording(experience := Experience(minio.uri)), net_loss, 4)
     [run] = Experience(minio.uri).runs("net")
     assert len(run) == 4
@@ -152,7 +152,7 @@ def check_an_outage(experience, folder, begin, end):
 @pytest.mark.usefixtures("cluster", "snapshots")
 @pytest.mark.parametrize("error", ["ENOSPC", "EACCES"])
 def test_a_disk_that_is_full_or_unwritable_for_a_while(error, tmp_path, monkeypatch):
-    monkeypatch.setattr("ray_warmstart.experience.recorder.WAIT_FACTOR", 0)
+    monkeypatch.setattr("ray_warmstart.store.recorder.WAIT_FACTOR", 0)
     flag, store = tmp_path / "flag", tmp_path / "runs"
     experience = Experience(store, filesystem=fs.PyFileSystem(Faulty(flag)))
     check_an_outage(experience, tmp_path, lambda: flag.write_text(error), flag.unlink)

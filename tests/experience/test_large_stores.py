@@ -18,7 +18,7 @@ from pyarrow import fs
 from ray import tune
 
 from ray_warmstart import Experience, Task, WarmStartSearch
-from ray_warmstart.experience import recorder, run_file
+from ray_warmstart.store import recorder, run_file
 from tests.support.driving import drive
 from tests.support.histories import add, history, net_loss, net_space, recording
 

@@ -11,17 +11,17 @@ import pandas as pd
 from pyarrow import fs
 
 from ray_warmstart.checks import Names, listed
-from ray_warmstart.experience.duplicates import merged
-from ray_warmstart.experience.folder import BUILTIN, RunFolder, locate
-from ray_warmstart.experience.importers import read_results
-from ray_warmstart.experience.tables import text_table
 from ray_warmstart.experience.task import Task, check_task
 from ray_warmstart.families import vocabulary
+from ray_warmstart.importers import read_results
 from ray_warmstart.records import Run
 from ray_warmstart.space.columns import config_at, with_integers
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.translation import Translation
 from ray_warmstart.space.user import UserSpace, read_searched
+from ray_warmstart.store.duplicates import merged
+from ray_warmstart.store.folder import BUILTIN, RunFolder, locate
+from ray_warmstart.store.tables import text_table
 from ray_warmstart.transfer.options import THRIFT, Options, warn_if_unknown
 
 if TYPE_CHECKING:

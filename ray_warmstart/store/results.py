@@ -13,8 +13,6 @@ import numpy as np
 from ray.tune.result import AUTO_RESULT_KEYS
 
 from ray_warmstart.checks import Names, check_objective, check_objectives, listed
-from ray_warmstart.experience.folder import digest
-from ray_warmstart.experience.privacy import storable
 from ray_warmstart.experience.task import Task
 from ray_warmstart.families import vocabulary
 from ray_warmstart.records import STEPS, Objective, Report, Run, Status, Trial, as_float, sign
@@ -27,6 +25,8 @@ from ray_warmstart.space.matching.translation import Translation
 from ray_warmstart.space.parameters import Array, Choice
 from ray_warmstart.space.spelling import NUMBER_ADVICE, loosely, number_as_text, reads_as_number
 from ray_warmstart.space.stopping import default_scope
+from ray_warmstart.store.folder import digest
+from ray_warmstart.store.privacy import storable
 
 UNNAMED = "value"
 """What Optuna calls an objective that has no name."""

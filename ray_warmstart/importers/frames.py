@@ -14,12 +14,12 @@ from typing import Any
 
 import pandas as pd
 
-from ray_warmstart.experience.importers import dates, dialects, optuna, states
-from ray_warmstart.experience.importers.curves import curve
-from ray_warmstart.experience.importers.dialects import MLFLOW, OPTUNA, SCIKIT_LEARN, Dialect
-from ray_warmstart.experience.results import UNNAMED, Results
+from ray_warmstart.importers import dates, dialects, optuna, states
+from ray_warmstart.importers.curves import curve
+from ray_warmstart.importers.dialects import MLFLOW, OPTUNA, SCIKIT_LEARN, Dialect
 from ray_warmstart.records import STEPS, Status, Trial, as_float
 from ray_warmstart.space.columns import flatten, is_absent
+from ray_warmstart.store.results import UNNAMED, Results
 
 Row = dict[str, Any]
 

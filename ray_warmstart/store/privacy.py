@@ -11,7 +11,6 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ray_warmstart.checks import is_number
-from ray_warmstart.experience import sensitive
 from ray_warmstart.space.columns import (
     LEFT_OUT,
     MOST_SHOWN,
@@ -28,6 +27,7 @@ from ray_warmstart.space.columns import (
 from ray_warmstart.space.matching.sources import groups
 from ray_warmstart.space.matching.translation import Translation
 from ray_warmstart.space.template import MOST_CONSTANTS
+from ray_warmstart.store import sensitive
 
 
 def storable(configs: Sequence[Mapping[str, Any]], translation: Translation | None) -> Columns:

@@ -15,11 +15,11 @@ from typing import Any
 import yaml
 from pyarrow import fs
 
-from ray_warmstart.experience.files import children, descendants, folders, read_bytes
-from ray_warmstart.experience.folder import shown
-from ray_warmstart.experience.importers.databases import Database, needing
-from ray_warmstart.experience.importers.frames import PARENT, Row
-from ray_warmstart.experience.progress import tracked
+from ray_warmstart.importers.databases import Database, needing
+from ray_warmstart.importers.frames import PARENT, Row
+from ray_warmstart.store.files import children, descendants, folders, read_bytes
+from ray_warmstart.store.folder import shown
+from ray_warmstart.store.progress import tracked
 
 Readers = list[tuple[str, Callable[[], list[Row]]]]
 """The name of each experiment that has runs, and what reads those that are not deleted."""

@@ -22,8 +22,9 @@ from typing import Any
 
 from pyarrow import fs
 
-from ray_warmstart.experience import run_file
-from ray_warmstart.experience.files import (
+from ray_warmstart.records import Run
+from ray_warmstart.store import run_file
+from ray_warmstart.store.files import (
     SHARING,
     children,
     descendants,
@@ -31,8 +32,7 @@ from ray_warmstart.experience.files import (
     permission,
     replace_file,
 )
-from ray_warmstart.experience.progress import tracked
-from ray_warmstart.records import Run
+from ray_warmstart.store.progress import tracked
 
 BUILTIN = Path(__file__).resolve().with_name("builtin")
 READERS = 16

@@ -11,12 +11,12 @@ from typing import Any
 import pandas as pd
 
 from ray_warmstart.checks import is_number, listed
-from ray_warmstart.experience.csv_files import CsvFormat, read_csv
-from ray_warmstart.experience.importers import dialects
-from ray_warmstart.experience.importers.frames import from_frame
-from ray_warmstart.experience.progress import tracked
-from ray_warmstart.experience.results import Results
+from ray_warmstart.importers import dialects
+from ray_warmstart.importers.csv_files import CsvFormat, read_csv
+from ray_warmstart.importers.frames import from_frame
 from ray_warmstart.space.columns import is_absent
+from ray_warmstart.store.progress import tracked
+from ray_warmstart.store.results import Results
 
 AMBIGUOUS = re.compile(
     r"[-\u2212$\u20ac\u00a3]*[1-9]\d{0,2}([,.'\s])\d{3}(\1\d{3})*([,.]\d+)?"

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from ray_warmstart.checks import is_number
-from ray_warmstart.experience.results import stamp
+from ray_warmstart.store.results import stamp
 
 TUNES_FORMAT = "%Y-%m-%d_%H-%M-%S"
 DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\b\d{4}\b|^\d{8}T")

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ray_warmstart.experience.results import is_tunes_own
 from ray_warmstart.records import STEPS, Report, as_float
 from ray_warmstart.records.trial import thinned
+from ray_warmstart.store.results import is_tunes_own
 
 PRINTED_SCALAR = re.compile(
     r"(?:[\w.]*(?:tensor|array|float\d*|int\d*)\(|<tf\.Tensor:[^>]*numpy=(?:array\()?|(?=\[))"

@@ -8,9 +8,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ray_warmstart.experience.importers.states import is_state_column, normalized
-from ray_warmstart.experience.results import TUNES_OWN
+from ray_warmstart.importers.states import is_state_column, normalized
 from ray_warmstart.records import SECONDS, STEPS, as_float
+from ray_warmstart.store.results import TUNES_OWN
 
 
 @dataclass(frozen=True)

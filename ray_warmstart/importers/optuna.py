@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 import numpy as np
 
-from ray_warmstart.experience.importers import dates
-from ray_warmstart.experience.importers.states import STATES
-from ray_warmstart.experience.results import Results, unnamed
+from ray_warmstart.importers import dates
+from ray_warmstart.importers.states import STATES
 from ray_warmstart.records import Report, Trial, as_float
 from ray_warmstart.records.run import OPTUNA_CONSTRAINT
+from ray_warmstart.store.results import Results, unnamed
 
 STEP = "last_step"
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ray_warmstart.experience.folder import shown
+from ray_warmstart.store.folder import shown
 
 URL = re.compile(r"(sqlite|mysql|mariadb|postgres(ql)?|mssql|oracle)[+\w]*://")
 SQLITE_START = b"SQLite format 3\0"

@@ -9,12 +9,12 @@ import warnings
 from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
 
-from ray_warmstart.experience.folder import RunFolder, Version
-from ray_warmstart.experience.results import Results
 from ray_warmstart.experience.task import Task
 from ray_warmstart.records import Run, Status, Trial, TrialLog
 from ray_warmstart.space.columns import config_at
 from ray_warmstart.space.core import Space
+from ray_warmstart.store.folder import RunFolder, Version
+from ray_warmstart.store.results import Results
 
 logger = logging.getLogger(__name__)
 

@@ -15,14 +15,14 @@ import pandas as pd
 from pyarrow import fs
 
 from ray_warmstart.checks import listed
-from ray_warmstart.experience.csv_files import CsvFormat
-from ray_warmstart.experience.folder import locate, shown
-from ray_warmstart.experience.importers import databases, mlflow, tune
-from ray_warmstart.experience.importers.databases import Database, needing
-from ray_warmstart.experience.importers.exports import from_csv
-from ray_warmstart.experience.importers.frames import Row, from_frame, from_rows
-from ray_warmstart.experience.importers.optuna import from_study
-from ray_warmstart.experience.results import Results
+from ray_warmstart.importers import databases, mlflow, tune
+from ray_warmstart.importers.csv_files import CsvFormat
+from ray_warmstart.importers.databases import Database, needing
+from ray_warmstart.importers.exports import from_csv
+from ray_warmstart.importers.frames import Row, from_frame, from_rows
+from ray_warmstart.importers.optuna import from_study
+from ray_warmstart.store.folder import locate, shown
+from ray_warmstart.store.results import Results
 
 MOST_BYTES = 256 * 2**20
 SERVER = re.compile(r"https?://|databricks(://|$)")

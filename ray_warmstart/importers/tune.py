@@ -13,14 +13,14 @@ from pyarrow import fs
 from ray.tune import ExperimentAnalysis
 from ray.tune.result import DONE
 
-from ray_warmstart.experience.files import children, folders, read_bytes
-from ray_warmstart.experience.importers import dates
-from ray_warmstart.experience.importers.curves import curve
-from ray_warmstart.experience.importers.states import STATES
-from ray_warmstart.experience.progress import tracked
-from ray_warmstart.experience.results import Results
+from ray_warmstart.importers import dates
+from ray_warmstart.importers.curves import curve
+from ray_warmstart.importers.states import STATES
 from ray_warmstart.records import Status, Trial
 from ray_warmstart.space.columns import flatten, is_absent
+from ray_warmstart.store.files import children, folders, read_bytes
+from ray_warmstart.store.progress import tracked
+from ray_warmstart.store.results import Results
 from ray_warmstart.tune_internals import NOTE, last_result, read_note
 
 

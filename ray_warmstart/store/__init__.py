@@ -1,0 +1,1 @@
+"""Runs on disk: their files, what is kept of a search, and `Experience`."""
