@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ray_warmstart.models.gp_surrogate import GP
-from ray_warmstart.models.luck import estimate
+from ray_warmstart.models.noise import estimate
 from ray_warmstart.models.surrogate import representatives
 from ray_warmstart.records import LARGEST, TrialLog, sign
 from ray_warmstart.space.core import Mask, Space

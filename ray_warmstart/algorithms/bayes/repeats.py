@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 from ray_warmstart.algorithms.candidates import keys
 from ray_warmstart.models.gp_surrogate import GP
-from ray_warmstart.models.luck import estimate
+from ray_warmstart.models.noise import estimate
 from ray_warmstart.models.surrogate import representatives
 from ray_warmstart.records import LARGEST, History
 from ray_warmstart.space.core import Space
