@@ -18,7 +18,8 @@ class Clock:
 
     Attributes:
         budget: The job's seconds, if they are limited.
-        trials, workers: The most trials in all, and at once.
+        trials: How many more trials the job may start.
+        workers: How many can run at once.
         overhead: The least time that a trial has taken beyond its own training.
         starts: When each running trial was suggested, on this clock.
     """
@@ -38,6 +39,10 @@ class Clock:
             before, self._read = self._read, time.monotonic()
             self.elapsed += 0 if before is None else self._read - before
         return self.elapsed
+
+    def left(self) -> float:
+        """The seconds that remain of the budget, or infinity."""
+        return math.inf if self.budget is None else self.budget - self.now()
 
     def start(self, trial: Trial) -> None:
         self.starts[trial.id], self._real_starts[trial.id] = self.now(), time.monotonic()

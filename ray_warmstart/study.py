@@ -134,7 +134,7 @@ class Study:
             return None
         overhead = clock.overhead if clock.overhead < math.inf else 0
         turns = clock.trials / max(clock.workers, len(self.log.live) + 1)
-        return Deadline(self.space, clock.budget, clock.budget - clock.now(), overhead, turns)
+        return Deadline(self.space, clock.budget, clock.left(), overhead, turns)
 
 
 def _is_shown_in(config: Mapping[str, Any], result: Mapping[str, Any]) -> bool:

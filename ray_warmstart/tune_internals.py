@@ -25,6 +25,9 @@ logger = logging.getLogger("ray.tune.warmstart")  # Ray sends its own loggers to
 FUNCTION_TOKEN = "__fn_ph"
 PLACEHOLDER_TOKENS = ("__ref_ph", FUNCTION_TOKEN)
 
+PARTS = 10_000
+"""Ray counts each resource in whole parts, so many to a unit."""
+
 NOTE = "hyperucb"
 """The attribute of a trial's metadata that holds our scheduler's decisions about it."""
 
@@ -101,7 +104,8 @@ def capacity(tune_controller: Any) -> float:
 
     trials, have = tune_controller.get_trials(), ray.cluster_resources()
     need = trials[-1].placement_group_factory.required_resources if trials else {}
-    return min((have.get(k, 0) // amount for k, amount in need.items() if amount), default=math.inf)
+    parts = [(int(have.get(name, 0) * PARTS), int(x * PARTS)) for name, x in need.items()]
+    return min((total // each for total, each in parts if each), default=math.inf)
 
 
 def first_repeat(repeater: Any, trial_id: str) -> str:

@@ -398,13 +398,15 @@ class OptimizerSearch(Searcher, ABC):
         self._log = state["log"] and load_log(state["log"], self._goal())
         self._study, self._clock = None, Clock(**state["clock"])
         if self._space is not None:
-            self._given.place(self._space, self._options.get("prior"))
+            self._adopt(self._space)
 
     def _reconciled(self, state: State) -> State:
         """A checkpoint's state, checked against this searcher's arguments and completed by them."""
         ours = {"metric": self._metric, "mode": self._mode}
         if constraints := self._options["outcome_constraints"]:  # `best()` must meet today's
             state = state | {"options": state["options"] | {"outcome_constraints": constraints}}
+        if (roles := self._options["roles"]) is not None:
+            state = state | {"options": state["options"] | {"roles": roles}}
         if (prior := self._options["prior"]) is not None:
             state = state | {"options": state["options"] | {"prior": prior}, "guess": None}
         if (budget := self._options["time_budget_s"]) and budget != state["clock"]["budget"]:
@@ -461,11 +463,12 @@ class OptimizerSearch(Searcher, ABC):
         given all the same, since it is what makes a cluster scale up.
         """
         clock, tune = self._clock, controller()
-        if clock.budget is None or tune is None:
-            return False
-        room = max(capacity(tune), 1)
-        clock.workers = int(min(room, self._concurrency or math.inf, max(clock.trials, 1)))
         running = sum(trial.status == "running" for trial in self.study.log.live.values())
+        room = max(capacity(tune), 1) if tune is not None else math.inf
+        limit = min(room, self._concurrency or math.inf)
+        clock.workers = int(limit) if limit < math.inf else max(clock.workers, running + 1)
+        if clock.budget is None:
+            return False
         return running >= room and (clock.now() > clock.budget / 5 or clock.trials <= 3 * room)
 
     def _is_full(self, log: TrialLog, busy: int) -> bool:
@@ -499,5 +502,6 @@ class OptimizerSearch(Searcher, ABC):
         return Goal.of(self._metric, self._mode, self._options.get("outcome_constraints"), scope)
 
     def _adopt(self, space: Space) -> None:
-        self._given.place(space, self._options["prior"])
+        space = replace(space, roles=self._options.get("roles") or {})
+        self._given.place(space, self._options.get("prior"))
         self._space, self._study = space, None

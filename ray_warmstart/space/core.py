@@ -55,6 +55,7 @@ class Space:
         forbidden: Tests of the rows that must not be tried.
         original: The `ConfigurationSpace` that it was read from, if any.
         objects: What Tune's placeholders stand for. Checkpoints leave them out.
+        roles: What the user says that keys mean, by flat key. None is no bearing on results.
     """
 
     parameters: tuple[Parameter, ...]
@@ -63,13 +64,14 @@ class Space:
     forbidden: tuple[Rule, ...] = ()
     original: Any = None
     objects: Mapping[Any, Any] = field(default_factory=dict, compare=False, repr=False)
+    roles: Mapping[str, str | None] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.parameters)
 
     @cached_property
     def visible(self) -> Space:
-        """The same rows, with `objects` as options. Tune itself must be given the placeholders."""
+        """The same rows, with `objects` in place. Tune itself must be given the placeholders."""
         if not self.objects:
             return self
         parameters = [
@@ -78,12 +80,13 @@ class Space:
             else p
             for p in self.parameters
         ]
-        return replace(self, parameters=tuple(parameters), objects={})
+        template = unhide(self.template, self.objects)
+        return replace(self, parameters=tuple(parameters), template=template, objects={})
 
     @cached_property
     def recorded(self) -> Space:
         """As runs hold it: `visible`, and without constants such as a large lookup table."""
-        return replace(self.visible, template=without_data(self.template))
+        return replace(self.visible, template=without_data(self.visible.template))
 
     @property
     def hidden(self) -> list[str]:
