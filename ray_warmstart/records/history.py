@@ -19,9 +19,10 @@ class History:
     Attributes:
         rows: The trials that have a loss, in the order they began.
         losses: To be minimised, and NaN for a failure.
-        pending: The rows of the other trials.
+        pending: The rows of the trials that have not ended, or that ended with no loss.
         estimated: Whether some losses are projected from partial training, and so keep changing.
         snapshot: If so, the rows and losses at the time of the last slow fit.
+        noise: If so, the share of the variance of final losses that is still unknown for each row.
     """
 
     rows: Array
@@ -29,6 +30,7 @@ class History:
     pending: Array
     estimated: bool = False
     snapshot: tuple[Array, Array] | None = None
+    noise: Array | None = None
 
     def for_slow_fits(self) -> tuple[Array, Array]:
         """Rows and losses that change only when the results have grown by `REFIT_GROWTH`."""
