@@ -12,7 +12,9 @@ import numpy as np
 from ray_warmstart.records.goal import Goal, read_constraints
 from ray_warmstart.records.numbers import as_float, sign
 from ray_warmstart.records.trial import CUT_SHORT, Objective, Report, Status, Trial
+from ray_warmstart.records.winner import Ranking, group_means, repeats
 from ray_warmstart.space.columns import Columns, config_at
+from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
 Kind = Literal["classification", "regression"]
@@ -42,6 +44,7 @@ class Run:
         author: Who stored it, if they said.
         fingerprint: Of the task's table, if it has one.
         constraints: Such as "latency <= 20". A whole trial that broke one is "infeasible".
+        roles: What its search was told that keys mean.
     """
 
     id: str
@@ -62,6 +65,7 @@ class Run:
     author: str | None = None
     fingerprint: str | None = None
     constraints: tuple[str, ...] = ()
+    roles: Mapping[str, str | None] | None = None
 
     def __len__(self) -> int:
         return len(self.scores[self.metric])
@@ -107,28 +111,35 @@ class Run:
     def losses(self, metric: str | None = None) -> Array:
         """Values to minimise, by `metric` if the run has it, and NaN if failed or infeasible.
 
-        A stopped or unfinished trial counts as no better than the median of the others, whatever
-        its last report says. One that only the end of its job interrupted keeps its value.
+        Repeats have their mean. A trial that was cut short counts as no better than the median of
+        the whole ones, whatever its last report says. So the winner has the lowest.
         """
         name = metric if metric is not None and metric in self.modes else self.metric
-        losses = self.scores[name] * sign(self.modes[name])
-        losses[[i for i, status in enumerate(self.statuses) if status == "infeasible"]] = np.nan
-        short = self._partial()
-        if short and np.isfinite(whole := np.delete(losses, short)).any():
-            floor = np.nextafter(np.nanmedian(whole), np.inf)
-            losses[short] = np.maximum(losses[short], floor)
-        return losses
+        losses = np.where(self._has("infeasible"), np.nan, self.scores[name]) * sign(
+            self.modes[name]
+        )
+        short = self._has(*CUT_SHORT)
+        groups = repeats(self.configs, len(self), self.roles)
+        whole = group_means(np.where(short, np.nan, losses), groups)
+        if short.any() and np.isfinite(whole).any():
+            losses = np.maximum(losses, np.nextafter(np.nanmedian(whole), np.inf))
+        return np.where(short, losses, whole)
+
+    def ranking(self) -> Ranking:
+        losses = np.column_stack([self.scores[k] * sign(mode) for k, mode in self.modes.items()])
+        eligible = ~self._has("infeasible", *CUT_SHORT)
+        for constraint in read_constraints(self.constraints):
+            eligible &= constraint.excess(self.scores[constraint.metric]) <= 0
+        return Ranking(losses, eligible, self.configs, self.roles)
 
     def winner(self, metric: str | None = None) -> int | None:
-        """The position of the best feasible trial that finished or was interrupted."""
-        losses = self.losses(metric)
-        losses[self._partial()] = np.nan
-        for constraint in read_constraints(self.constraints):
-            losses[~(constraint.excess(self.scores[constraint.metric]) <= 0)] = np.nan
-        return None if np.isnan(losses).all() else int(np.nanargmin(losses))
+        """The position of the best trial, by `metric` if the run has it. See `records.winner`."""
+        return self.ranking().winner([*self.modes].index(metric) if metric in self.modes else 0)
 
-    def _partial(self) -> list[int]:
-        return [i for i in self.stopped if self.statuses[i] != "interrupted"]
+    def _has(self, *statuses: str) -> Mask:
+        if not self.statuses:
+            return np.zeros(len(self), dtype=bool)
+        return np.array([status in statuses for status in self.statuses], dtype=bool)
 
     def _trial(self, i: int) -> Trial:
         metrics = {metric: float(values[i]) for metric, values in self.scores.items()}

@@ -1,0 +1,115 @@
+"""The one rule for the winner, which a search, its stored run and an import of it all follow.
+
+Only feasible trials that had their whole training compete. Repeats of a configuration are judged
+by their mean, and ties are broken by the other objectives, so the winner is never dominated. No
+model has a say, since an import has no space to fit one in.
+"""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ray_warmstart.records.goal import Goal
+from ray_warmstart.records.pareto import nondominated
+from ray_warmstart.records.trial import Status, Trial
+from ray_warmstart.roles import REPEATS, Roles
+from ray_warmstart.roles.keys import Given
+from ray_warmstart.space.columns import Column, Columns, by_key, numbers, present
+from ray_warmstart.space.core import Mask
+from ray_warmstart.space.parameters import Array
+
+Positions = NDArray[np.intp]
+
+REPEATER_INDEX = "__trial_index__"
+"""The key that Tune's `Repeater` adds to each configuration."""
+
+
+class Ranking:
+    """Trials in the order that the rule gives them.
+
+    Args:
+        losses: A row for each trial, and a column for each objective.
+        eligible: The trials that are feasible and had their whole training.
+        configs: Their configurations.
+        roles: The user's, which may name a seed or a fold.
+
+    Attributes:
+        eligible: Those of them that have a value for the first objective.
+        groups: For each trial, the position of the first one with its configuration.
+        means: `losses` averaged over each configuration's eligible trials, and NaN for the others.
+    """
+
+    def __init__(
+        self, losses: Array, eligible: Mask, configs: Columns, roles: Given | None = None
+    ) -> None:
+        self.eligible = eligible & np.isfinite(losses[:, 0])
+        self.groups = repeats(configs, len(losses), roles)
+        self._losses = np.where(self.eligible[:, None], losses, np.nan)
+        self.means = np.column_stack([group_means(x, self.groups) for x in self._losses.T])
+
+    @classmethod
+    def of(
+        cls,
+        goal: Goal,
+        trials: Sequence[Trial],
+        statuses: Sequence[Status],
+        roles: Given | None = None,
+    ) -> Ranking:
+        """`statuses` are those of the trials, with "ended" resolved."""
+        losses = np.array([*map(goal.losses, trials)]).reshape(len(trials), len(goal.objectives))
+        pairs = zip(trials, statuses, strict=True)
+        eligible = np.array([s == "finished" and goal.is_feasible(t) for t, s in pairs], dtype=bool)
+        return cls(losses, eligible, by_key([trial.config for trial in trials]), roles)
+
+    def order(self, objective: int = 0) -> Positions:
+        """The best trial of each configuration that competes, with the winner first."""
+        means = self.means[:, objective]
+        by_trial = np.argsort(self._losses[:, objective], kind="stable")
+        by_trial = by_trial[np.isfinite(means[by_trial])]
+        best = by_trial[np.unique(self.groups[by_trial], return_index=True)[1]]
+        return best[np.lexsort([*self.means[best].T[::-1], means[best]])]
+
+    def winner(self, objective: int = 0) -> int | None:
+        """The position of the best trial by the objective with this index, if any competes."""
+        return next(iter(self.order(objective).tolist()), None)
+
+    def front(self) -> Positions:
+        """Those of `order()` that no other dominates."""
+        order = self.order()
+        return order[nondominated(self.means[order])]
+
+
+def repeats(configs: Columns, count: int, roles: Given | None = None) -> Positions:
+    """For each of so many trials, the position of the first one with its configuration.
+
+    Seeds and folds are no part of that. They are whole numbers, unlike a `split` of 0.8.
+    """
+    named, cells = Roles(configs, roles).having(*REPEATS), []
+    for key, values in configs.items():
+        if key == REPEATER_INDEX or (key in named and _are_whole(values[present(values)])):
+            continue
+        if values.dtype != object and len(np.unique(values)) == count:  # the usual case, quickly
+            return np.arange(count)
+        cells.append(map(repr, values.tolist()))
+    first: dict[tuple[str, ...], int] = {}
+    rows = zip(*cells, strict=True) if cells else [()] * count
+    return np.array([first.setdefault(row, i) for i, row in enumerate(rows)], dtype=np.intp)
+
+
+def group_means(values: Array, groups: Positions) -> Array:
+    """Each finite value's mean with the others of its group. It is exact, so ties stay ties."""
+    means, known = values.copy(), np.flatnonzero(np.isfinite(values))
+    known = known[np.bincount(groups[known])[groups[known]] > 1]
+    known = known[np.argsort(groups[known], kind="stable")]
+    for members in np.split(known, np.flatnonzero(np.diff(groups[known])) + 1):
+        if len(members):
+            means[members] = statistics.mean(values[members].tolist())
+    return means
+
+
+def _are_whole(values: Column) -> bool:
+    return not (numbers(values) % 1).any()
