@@ -68,6 +68,8 @@ class Roles(dict[str, str]):
 @lru_cache(maxsize=4096)
 def role_of(key: str, contexts: tuple[str, ...] = ()) -> str | None:
     """The role of a key on its own, or None if its name says nothing."""
+    if key == "__trial_index__":  # from Tune's `Repeater`
+        return "seed"
     *groups, last = parts = [snake_case(part).strip("_") for part in SEPARATOR.split(key)]
     if any(map(spellings.FOREIGN_GROUP.match, groups)):
         return None

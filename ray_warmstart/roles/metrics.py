@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Literal
 
+from ray_warmstart.roles.keys import role_of
 from ray_warmstart.roles.spellings import snake_case, whole_words
 
 
@@ -33,6 +34,11 @@ _QUALITY = _words(
 _COST = _words(
     r"latency|(run|wall)?time|duration|seconds|secs|ms|throughput|speed|fps|energy|g?flops|macs",
     r"memory|mem|ram|size|bytes|mb|gb|params|parameters",
+)
+_DURATION = _words("latency|(run|wall)?time|duration|seconds|secs|throughput")
+_SETTING = _words(
+    r"weights?|coeff?|lambda|alpha|scale|scaling|factor|ratio|reg|penalty|clip|delta|margin",
+    r"fn|func|function|type|name|mode|method|threshold|limit|budget|use|mixed",
 )
 _FILLER = re.compile(
     r"val|valid|validation|eval|test|dev|holdout|cv|mean|avg|best|final|metrics?|summary|user|attrs"
@@ -70,6 +76,13 @@ def is_quality(name: str | None) -> bool:
 def is_cost(name: str | None) -> bool:
     """Whether it is something that a model uses up. "delivery_time_mae" and "ms_ssim" are not."""
     return bool(_COST.search(snake_case(name or ""))) and not is_quality(name)
+
+
+def is_metric(name: str) -> bool:
+    """Whether a column holds a result, as "val_loss" and "train_time" do, but not "loss_weight"."""
+    words = snake_case(name)
+    is_measured = is_quality(words) or _DURATION.search(words)
+    return bool(is_measured) and not (_SETTING.search(words) or role_of(words))
 
 
 def measure_of(name: str | None) -> str:

@@ -136,8 +136,17 @@ CONTEXTS = {
     },
     "sac": _REPLAY | {"entropy": "(initial_)?alpha"},
     "ray_train": {"workers": "num_workers"},
+    "table": {
+        "counter": "((global|train(ing)?|current)_)?(epoch|step|iter|iteration|round)",
+        "seed": "rep",
+        "fold": "folds_done",
+        "identifier": r"number|name|tid|checkpoint|(?!model_|pretrained_)\w+_(path|dir)",
+    },
 }
-"""Spellings that have a role only in one kind of training. There they come before `GENERAL`."""
+"""Spellings that have a role only in one kind of training, or as a column in a table of results.
+
+There they come before `GENERAL`.
+"""
 
 SIGNS = {
     "lora": "q?lora|peft",
