@@ -82,7 +82,8 @@ def role_of(key: str, contexts: tuple[str, ...] = ()) -> str | None:
     for name in names:
         for patterns in (*(CONTEXTS[context] for context in contexts), GENERAL):
             for role, pattern in patterns.items():
-                if re.fullmatch(pattern, name) and not _is_ruled_out(role, "/".join(parts)):
+                is_candidate = name == last or role not in NO_BEARING  # `clf_name` is no `name`
+                if is_candidate and re.fullmatch(pattern, name) and not _is_ruled_out(role, parts):
                     return role
     return None
 
@@ -127,9 +128,9 @@ def _refers_to(name: str, key: str, *, as_group: bool) -> bool:
     return f"/{name}/" in f"/{key}/" if as_group else f"/{key}".endswith(f"/{name}")
 
 
-def _is_ruled_out(role: str, key: str) -> bool:
+def _is_ruled_out(role: str, parts: list[str]) -> bool:
     words = spellings.LIMITED_GROUPS.get(role)
-    return bool(words and whole_words(words).search(key))
+    return bool(words and whole_words(words).search("/".join(parts)))
 
 
 def _contexts(keys: list[str], model: str) -> tuple[str, ...]:

@@ -35,10 +35,10 @@ _COST = _words(
     r"latency|(run|wall)?time|duration|seconds|secs|ms|throughput|speed|fps|energy|g?flops|macs",
     r"memory|mem|ram|size|bytes|mb|gb|params|parameters",
 )
-_DURATION = _words("latency|(run|wall)?time|duration|seconds|secs|throughput")
+_DURATION = _words("latency|(run|wall)?time|duration|seconds|secs|throughput|grad_norm")
 _SETTING = _words(
     r"weights?|coeff?|lambda|alpha|scale|scaling|factor|ratio|reg|penalty|clip|delta|margin",
-    r"fn|func|function|type|name|mode|method|threshold|limit|budget|use|mixed",
+    r"fn|func|function|type|name|mode|method|threshold|limit|budget|use|mixed|max_time|top_?k$|^quantile$",
 )
 _FILLER = re.compile(
     r"val|valid|validation|eval|test|dev|holdout|cv|mean|avg|best|final|metrics?|summary|user|attrs"

@@ -30,7 +30,7 @@ GENERAL = {
     r"|n_iter_no_change|od_wait)|(es_)?patience",
     # Repeats of one configuration
     "seed": rf"(\w+_)?(seed|random_state){_INDEX}|(repeat|repetition|replicate){_INDEX}",
-    "fold": rf"((cv|k|inner|outer)_?)?(fold|split){_INDEX}",
+    "fold": rf"((cv|inner|outer)_?)?fold{_INDEX}|cv_?split{_INDEX}|split_?(id|idx|index)",
     # The optimiser
     "learning_rate": rf"({_WHICH}_)?{_RATE}(_{_WHICH}|_?0|_initial_value)?",
     "optimizer": r"optimi[sz]er|optim|opt",
@@ -137,10 +137,11 @@ CONTEXTS = {
     "sac": _REPLAY | {"entropy": "(initial_)?alpha"},
     "ray_train": {"workers": "num_workers"},
     "table": {
-        "counter": "((global|train(ing)?|current)_)?(epoch|step|iter|iteration|round)",
+        "counter": "((global|current|train(ing)?|boost(ing)?)_)?(epoch|step|iter|iteration|round)"
+        + _INDEX,
         "seed": "rep",
-        "fold": "folds_done",
-        "identifier": r"number|name|tid|checkpoint|(?!model_|pretrained_)\w+_(path|dir)",
+        "fold": "folds_done|split",
+        "identifier": r"number|name|tid|(best_)?(checkpoint|ckpt)|\w+_(path|dir)",
     },
 }
 """Spellings that have a role only in one kind of training, or as a column in a table of results.
@@ -165,6 +166,8 @@ FOREIGN_GROUP = re.compile(
 LIMITED_GROUPS = {
     "patience": "schedul[a-z]*|plateau|lr",
     "final_epsilon": "optimi[sz]er|optim|adam",
+    "identifier": "(model|net|agent|encoder|optim[a-z]*|schedul[a-z]*)(?!_path|_dir)|data|dataset"
+    "|task|env|pretrained|backbone",
     "workers": "(data_?)?loader|data|datamodule",
     **dict.fromkeys(["gamma", "steps", "epochs"], "schedul[a-z]*|warm_?up"),
 }
