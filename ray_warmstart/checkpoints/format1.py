@@ -1,7 +1,8 @@
 """Upgrading format 1, in which 0.1.0 and 0.2.0 pickled the attributes of their objects.
 
 Ray unpickles `tuner.pkl` itself, so the classes that it names must be importable. Each one that is
-gone gets a stand-in, which only holds attributes.
+gone gets a stand-in, which only holds attributes. A user's own pickles from 0.3.0 may name
+`store.Experience`, which leads here, and inside it `experience.folder.RunFolder`.
 """
 
 from __future__ import annotations
@@ -18,14 +19,14 @@ from ray_warmstart.records.trial import LEVELS_PER_DOUBLING
 from ray_warmstart.space.columns import flatten
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Numeric
-from ray_warmstart.store import results
+from ray_warmstart.store import folder, results
+from ray_warmstart.store.experience import Experience as Experience
 
 GONE = {
     "algorithms.brackets": ["Bracket", "Ladder"],
     "algorithms.curves": ["Curve"],
     "algorithms.rules": ["Rules"],
     "algorithms.tournament": ["Entry", "Heat", "Tournament"],
-    "experience.folder": ["RunFolder"],
     "experience.recorder": ["Recorder"],
     "experience.results": ["Outcome", "Results"],
     "experience.store": ["Experience"],
@@ -40,6 +41,7 @@ def _install_stand_ins() -> None:
     for path, names in GONE.items():
         module = sys.modules[f"ray_warmstart.{path}"] = ModuleType(f"ray_warmstart.{path}")
         vars(module).update({name: type(name, (), {}) for name in names})
+    sys.modules["ray_warmstart.experience.folder"] = folder
 
 
 _install_stand_ins()
@@ -60,7 +62,7 @@ def widened(saved: Space | None, ours: Space | None) -> Space | None:
         new
         if isinstance(old, Numeric)
         and isinstance(new, Numeric)
-        and replace(old, high=max(old.high, new.high)) == new
+        and replace(old, low=min(old.low, new.low), high=max(old.high, new.high)) == new
         else old
         for old, new in zip(saved.parameters, ours.parameters, strict=True)
     ]
@@ -133,15 +135,15 @@ def _particulars(old: Data) -> tuple[str, Data]:
         names = ("leaf_size", "exploration", "curvature", "confinement")
         return "LAMCTSSearch", {"options": options | dict(zip(names, old["_tree"], strict=True))}
     options |= vars(old["_options"]) | {"optimizer": "lamcts" if old["_has_tree"] else "smac"}
-    folder = old["_experience"] and vars(old["_experience"].folder)
+    store = old["_experience"] and vars(old["_experience"].folder)
     return "WarmStartSearch", {
         "options": options,
         "task": dict(vars(old["_task"])),
-        "store": folder and {
-            "path": folder["root"],
-            "filesystem": folder["_filesystem"],
-            "read_only": folder["read_only"],
-            "author": folder.get("author"),
+        "store": store and {
+            "path": store["root"],
+            "filesystem": store["_filesystem"],
+            "read_only": store["read_only"],
+            "author": store.get("author"),
         },
         "run_id": old["_recorder"] and vars(old["_recorder"])["run_id"],
     }  # fmt: skip

@@ -43,10 +43,13 @@ def trainable():
     return train
 
 
+def store():
+    return rw.Experience("records", filesystem=fs.SubTreeFileSystem(".", fs.LocalFileSystem()))
+
+
 def plugins():
     """For each experiment, its `param_space` and the arguments of its `TuneConfig`."""
-    store = rw.Experience("records", filesystem=fs.SubTreeFileSystem(".", fs.LocalFileSystem()))
-    warm = rw.WarmStartSearch(task=rw.Task("net", "weekly"), experience=store, seed=0)
+    warm = rw.WarmStartSearch(task=rw.Task("net", "weekly"), experience=store(), seed=0)
     paused = rw.HyperUCBScheduler(max_t=STEPS, method="published")
     continued = rw.SMACSearch(points_to_evaluate=[{"x": 0.5}], continue_from=EARLIER, seed=0)
     one = {"max_concurrent_trials": 1}
@@ -65,7 +68,9 @@ def interrupt(name, space, options):
                 raise InterruptedError
 
     settings = tune.TuneConfig("min", "loss", num_samples=SAMPLES, reuse_actors=True, **options)
+    held = store(), rw.Task("net")  # a user's closure takes such objects into tuner.pkl
     run = tune.RunConfig(name, str(Path.cwd()), verbose=0, callbacks=[rw.DashboardCallback()])
+    run.stop = lambda trial_id, result: not held
     tuner = tune.Tuner(trainable(), param_space=space, tune_config=settings, run_config=run)
     run.callbacks.append(Interrupt())  # after tuner.pkl is written, so that a restore lacks it
     with suppress(InterruptedError):

@@ -1,5 +1,8 @@
 import json
+import pickle
 import shutil
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -9,7 +12,7 @@ from ray import cloudpickle, tune
 
 from ray_warmstart import Encoder, Experience, LAMCTSSearch, Task, WarmStartSearch, search_space
 from tests.released import experiments
-from tests.released.writing import TRIALS, searchers
+from tests.released.writing import TRIALS, VALUES, WINNER, X, searchers
 from tests.support.driving import distinct
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is no experience of the model")
@@ -17,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:There is no experience of the mo
 LOSSES = [trial % 4 for trial in range(TRIALS)]
 
 
-@pytest.fixture(params=["format-1"], autouse=True)
+@pytest.fixture(params=["format-1", "format-2"], autouse=True)
 def in_a_copy(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "copy"))
 
@@ -32,6 +35,33 @@ def test_a_store_opens_whole():
 
 
 needs_numpy_2 = pytest.mark.skipif(np.__version__ < "2", reason="NumPy 2 pickled these arrays.")
+
+
+since_format_2 = pytest.mark.parametrize("in_a_copy", ["format-2"], indirect=True)
+
+
+@since_format_2
+def test_a_stores_digests_still_match_their_options():
+    [config] = Experience("values").suggest(Task("net", "values"), VALUES, 1)
+    assert repr(config) == repr(WINNER)
+
+
+@needs_numpy_2
+@since_format_2
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+def test_a_users_own_pickles_open():
+    program = "import pickle; print(len(pickle.load(open('objects.pkl', 'rb'))))"
+    opened = subprocess.run([sys.executable, "-Wignore", "-c", program], capture_output=True)
+    assert opened.stdout.strip() == b"4"  # in a process that has imported nothing yet
+    objects = pickle.loads(Path("objects.pkl").read_bytes())
+    assert objects["task"] == Task("net", "values")
+    assert [run.id for run in objects["experience"].runs()] == [objects["run"].id]
+    assert objects["run"].winner() == 0
+    search = objects["search"]
+    assert search.score(X, X[:, 0]) > 0.99
+    assert search.searcher_.best().config == search.best_params_
+    search.fit(X, X[:, 0])
+    assert len(search.experience.runs()) == 2
 
 
 @needs_numpy_2
@@ -54,6 +84,7 @@ def test_a_checkpoint_goes_on_as_the_search_that_wrote_it(name):
 
 
 @needs_numpy_2
+@pytest.mark.parametrize("in_a_copy", ["format-1"], indirect=True)
 def test_a_checkpoint_opens_in_a_range_that_has_grown_as_those_of_search_space_have():
     kinds = tune.choice([{"depth": tune.randint(1, 5)}, None])
     restored = LAMCTSSearch({"x": tune.uniform(0, 50), "kind": kinds}, "loss", "min")
@@ -78,8 +109,14 @@ def test_a_trained_encoder_opens_alone_and_inside_a_checkpoint():
 
 
 @needs_numpy_2
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="Python 3.11 pickled their functions.")
 @pytest.mark.usefixtures("cluster")
-@pytest.mark.parametrize("name", ["warm", "paused", "continued"])
+@pytest.mark.parametrize(
+    ("in_a_copy", "name"),
+    [(f"format-{number}", name) for number in (1, 2) for name in ("warm", "paused")]
+    + [("format-1", "continued")],
+    indirect=["in_a_copy"],
+)
 def test_an_interrupted_experiment_goes_on_to_its_end(name):
     with tarfile.open("experiments.tar.xz") as archive:
         archive.extractall(filter="data")
