@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from ray_warmstart.records.goal import Goal, read_constraints
 from ray_warmstart.records.numbers import as_float, sign
 from ray_warmstart.records.trial import CUT_SHORT, Objective, Report, Status, Trial
-from ray_warmstart.records.winner import Ranking, group_means, repeats
+from ray_warmstart.records.winner import Positions, Ranking, group_means, repeats
 from ray_warmstart.space.columns import Columns, config_at
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
@@ -119,8 +120,7 @@ class Run:
             self.modes[name]
         )
         short = self._has(*CUT_SHORT)
-        groups = repeats(self.configs, len(self), self.roles)
-        whole = group_means(np.where(short, np.nan, losses), groups)
+        whole = group_means(np.where(short, np.nan, losses), self._groups)
         if short.any() and np.isfinite(whole).any():
             losses = np.maximum(losses, np.nextafter(np.nanmedian(whole), np.inf))
         return np.where(short, losses, whole)
@@ -135,6 +135,10 @@ class Run:
     def winner(self, metric: str | None = None) -> int | None:
         """The position of the best trial, by `metric` if the run has it. See `records.winner`."""
         return self.ranking().winner([*self.modes].index(metric) if metric in self.modes else 0)
+
+    @cached_property
+    def _groups(self) -> Positions:
+        return repeats(self.configs, len(self), self.roles)
 
     def _has(self, *statuses: str) -> Mask:
         if not self.statuses:

@@ -88,16 +88,17 @@ def repeats(configs: Columns, count: int, roles: Given | None = None) -> Positio
 
     Seeds and folds are no part of that. They are whole numbers, unlike a `split` of 0.8.
     """
-    named, cells = Roles(configs, roles).having(*REPEATS), []
+    named, cells = Roles(configs, roles).having(*REPEATS), [np.zeros(count)]
     for key, values in configs.items():
         if key == REPEATER_INDEX or (key in named and _are_whole(values[present(values)])):
             continue
-        if values.dtype != object and len(np.unique(values)) == count:  # the usual case, quickly
-            return np.arange(count)
-        cells.append(map(repr, values.tolist()))
-    first: dict[tuple[str, ...], int] = {}
-    rows = zip(*cells, strict=True) if cells else [()] * count
-    return np.array([first.setdefault(row, i) for i, row in enumerate(rows)], dtype=np.intp)
+        if values.dtype == object:
+            codes: dict[str, int] = {}
+            values = np.array([codes.setdefault(repr(value), len(codes)) for value in values])
+        cells.append(np.where(np.isnan(values), np.inf, values + 0.0))  # one NaN, and one zero
+    rows = np.column_stack(cells).view(np.dtype((np.void, 8 * len(cells)))).ravel()
+    _, first, groups = np.unique(rows, return_index=True, return_inverse=True)
+    return first[groups]
 
 
 def group_means(values: Array, groups: Positions) -> Array:

@@ -19,8 +19,9 @@ from ray_warmstart.space.columns import config_at, with_integers
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.translation import Translation
 from ray_warmstart.space.user import UserSpace, read_searched
+from ray_warmstart.store.bundles import BUILTIN
 from ray_warmstart.store.duplicates import merged
-from ray_warmstart.store.folder import BUILTIN, RunFolder, locate
+from ray_warmstart.store.folder import RunFolder, locate
 from ray_warmstart.store.tables import text_table
 from ray_warmstart.transfer.options import THRIFT, Options, warn_if_unknown
 

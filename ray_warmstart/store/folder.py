@@ -24,6 +24,7 @@ from pyarrow import fs
 
 from ray_warmstart.records import Run
 from ray_warmstart.store import run_file
+from ray_warmstart.store.bundles import BUILTIN, builtin_runs
 from ray_warmstart.store.files import (
     SHARING,
     children,
@@ -34,7 +35,6 @@ from ray_warmstart.store.files import (
 )
 from ray_warmstart.store.progress import tracked
 
-BUILTIN = Path(__file__).resolve().with_name("builtin")
 READERS = 16
 MODEL_FOLDER = re.compile(r"(.*/)?model-[0-9a-f]{16}")
 SUPPLEMENT = re.compile(r"(?P<run>.*)\.more/(?P<version>[0-9a-f]{16})-(?P<number>\d+)\.json\.gz")
@@ -126,6 +126,8 @@ class RunFolder:
 
         A file that cannot be read is named in a warning and left as it is.
         """
+        if self.is_builtin:
+            return {run.id: run for run in builtin_runs(model)}
         top = children(self.filesystem, self.root)
         inner = [
             folder

@@ -9,7 +9,7 @@ import math
 import re
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -32,28 +32,40 @@ _MODEL = re.compile(rb'\{"format":\d+,"id":"[^"]*","model":("(?:[^"\\]|\\.)*")')
 _DAMAGE = (OSError, EOFError, zlib.error, LookupError, TypeError, ValueError, AttributeError)
 
 
-def encode(run: Run) -> bytes:
-    document = vars(run) | {
+def to_json(run: Run) -> bytes:
+    document = {field.name: getattr(run, field.name) for field in fields(run)} | {
         "configs": {key: _cells(values, ABSENT) for key, values in run.configs.items()},
         "scores": {metric: _cells(values, None) for metric, values in run.scores.items()},
     }
     text = json.dumps({"format": FORMAT, **document}, separators=(",", ":"), allow_nan=False)
     if len(text) > MOST_BYTES:
         raise ValueError(f"The run cannot be stored: {TOO_LARGE}. Split it, or keep fewer trials.")
-    return gzip.compress(text.encode(), mtime=0)
+    return text.encode()
+
+
+def from_json(text: bytes) -> Run:
+    """Raises ValueError, saying why, for a run that is damaged or too new."""
+    try:
+        if (document := json.loads(text))["format"] <= FORMAT:
+            return _checked(_run(document))
+    except (*_DAMAGE, OverflowError, RecursionError) as error:
+        raise _damaged(error) from error
+    raise ValueError(f"it is in format {document['format']}, so upgrade ray_warmstart to read it")
+
+
+def encode(run: Run) -> bytes:
+    return gzip.compress(to_json(run), mtime=0)
 
 
 def decode(data: bytes) -> Run:
     """Raises ValueError, saying why, for a file that is damaged, too large or too new."""
     try:
         text = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_BYTES + 1)
-        if len(text) <= MOST_BYTES and (document := json.loads(text))["format"] <= FORMAT:
-            return _checked(_run(document))
-    except (*_DAMAGE, OverflowError, RecursionError) as error:
+    except _DAMAGE as error:
         raise _damaged(error) from error
     if len(text) > MOST_BYTES:
         raise ValueError(TOO_LARGE)
-    raise ValueError(f"it is in format {document['format']}, so upgrade ray_warmstart to read it")
+    return from_json(text)
 
 
 def model_in(head: bytes) -> str | None:

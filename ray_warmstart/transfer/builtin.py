@@ -15,7 +15,7 @@ from ray_warmstart.families.metrics import recorded_metric
 from ray_warmstart.records import Run
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.projection import Projection
-from ray_warmstart.store.folder import BUILTIN, RunFolder, locate
+from ray_warmstart.store.bundles import builtin_runs
 from ray_warmstart.transfer.classifier import classifier_evidence
 from ray_warmstart.transfer.ensembles import ensemble_evidence
 from ray_warmstart.transfer.evidence import Evidence, Mixture
@@ -98,8 +98,3 @@ def knowledge(model: str, metric: str | None) -> Knowledge:
     """Of the small tables, on which every family but CatBoost has runs."""
     runs = [run for run in builtin_runs(model) if not str(run.name).endswith(BIG)]
     return Knowledge(runs, FAMILIES[model], metric)
-
-
-@cache
-def builtin_runs(model: str) -> list[Run]:
-    return list(RunFolder(*locate(BUILTIN / model)).files().values())
