@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 
 from ray_warmstart.records import LARGEST, TrialLog
 from ray_warmstart.records.pareto import nondominated
 from ray_warmstart.records.trial import LIVE
+from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
 
 LEADERS = 5
@@ -14,6 +16,8 @@ LEADERS = 5
 FUTURE_SHARE = 0.25
 """On the benchmarks' development problems, the mean gain from doubling a search was about this
 share of the two signs of progress added together."""
+FIRST_RESULTS = 20
+"""Until the best beats the median of so many first results, nothing has worked."""
 DIRECTIONS = 32
 """A front is followed at so many places."""
 
@@ -23,6 +27,7 @@ def expected_gains(log: TrialLog) -> Array:
 
     The signs of progress are what the later half of the trials gained, and how far the best lies
     ahead of the other `LEADERS`. The gain is NaN until there are that many, and for live trials.
+    It is NaN too while nothing has worked, since results that are all alike show no convergence.
     With several objectives it is how far the front advances in all of them at once.
     """
     statuses = np.array(log.statuses(), dtype=str)
@@ -43,6 +48,10 @@ def expected_gains(log: TrialLog) -> Array:
     bests = np.minimum.accumulate(scores).mean(axis=1)
     bests[:first] = bests[first]
     gains[ended] = bests[(np.arange(len(bests)) - 1).clip(0) // 2] - bests + leads
+    first_results = pd.Series(scores.mean(axis=1)).where(counted[ended])
+    start = first_results.dropna().head(FIRST_RESULTS).expanding().median()
+    has_worked = bests < start.reindex(first_results.index).ffill()
+    gains[ended] = np.where(has_worked, gains[ended], np.nan)
     return FUTURE_SHARE * gains
 
 
@@ -50,6 +59,15 @@ def expected_gain(log: TrialLog) -> float:
     """The latest of `expected_gains`, or NaN."""
     gains = log.cached(expected_gains)
     return float(next(iter(gains[~np.isnan(gains)][::-1]), np.nan))
+
+
+def parameters_matter(space: Space, rows: Array, losses: Array) -> bool:
+    """Whether these finite losses depend on the parameters. Until then, they may be pure noise."""
+    from ray_warmstart.models.noise import MOST_RESULTS, estimate
+    from ray_warmstart.models.surrogate import representatives
+
+    kept = representatives(losses, MOST_RESULTS)
+    return estimate(space, rows[kept], losses[kept]).no_effect < 0.05
 
 
 def _scalarised(losses: Array, counted: Array) -> Array:

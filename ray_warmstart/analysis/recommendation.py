@@ -1,4 +1,4 @@
-"""The configuration to use after a search. The best observed result is partly luck."""
+"""The configuration to use after a search, and what to expect of it."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ray_warmstart.models.gp_surrogate import GP
-from ray_warmstart.models.noise import estimate
+from ray_warmstart.models.noise import MOST_RESULTS, estimate
 from ray_warmstart.models.surrogate import representatives
 from ray_warmstart.records import LARGEST, TrialLog, sign
+from ray_warmstart.records.winner import Ranking
 from ray_warmstart.space.core import Mask, Space
+from ray_warmstart.space.parameters import Array
 
 
 @dataclass(frozen=True)
@@ -34,24 +35,70 @@ class Recommendation:
     trial_id: str
 
 
-def recommend(space: Space, log: TrialLog, eligible: Mask | None = None) -> Recommendation | None:
-    """The finished trial with the best posterior mean, or None if no trial has finished.
+def best_of(space: Space, log: TrialLog, metric: str | None = None) -> Recommendation:
+    """The winner by an objective, which by default is the first.
 
-    Only trials that are `eligible`, a mask over the log, can be chosen. The others still inform
-    the model.
+    Raises:
+        ValueError: If no trial has finished, or none meets the constraints.
     """
-    losses = log.losses().clip(-LARGEST, LARGEST)
-    finished = np.isfinite(losses) & (np.array(log.statuses(), dtype=str) == "finished")
-    allowed = (finished if eligible is None else eligible)[finished]
-    if not allowed.any():
+    objective, trials, statuses = log.goal.objective(metric), [*log], log.statuses()
+    index, direction = log.goal.objectives.index(objective), sign(objective.mode)
+    ranking = Ranking.of(log.goal, trials, statuses, space.roles)
+    if (winner := ranking.winner(index)) is None:
+        raise ValueError(_why_none(log))
+    rows, losses = log.rows(len(space)), log.outcomes()[:, index].clip(-LARGEST, LARGEST)
+    # Infeasible trials inform the model too, unless they are the winner's own repeats.
+    is_own = ranking.groups == ranking.groups[winner]
+    is_whole = np.isin(statuses, ("finished", "infeasible")) & np.isfinite(losses)
+    whole = np.flatnonzero(is_whole & (ranking.eligible | ~is_own))
+    kept = np.union1d(whole[representatives(losses[whole], MOST_RESULTS)], whole[is_own[whole]])
+    found = estimate(space, rows[kept], losses[kept], ranking.groups[kept])
+    at, bounds = int(kept.searchsorted(winner)), _bounds(direction * losses[whole], objective.mode)
+    low, high = np.sort(direction * np.array(found.interval(at))).clip(*bounds).tolist()
+    return Recommendation(
+        config=space.visible.config(rows[winner]),
+        value=float(np.clip(direction * found.means[at], low, high)),
+        observed=float(direction * ranking.means[winner, index]),
+        interval=(low, high),
+        trial_id=trials[winner].id,
+    )
+
+
+def _bounds(values: Array, mode: str) -> tuple[float, float]:
+    """A metric is taken to keep its sign, and a score its scale of 1 or 100, if all values do."""
+    if len(values) == 1:
+        return -np.inf, np.inf
+    ceilings = (0, 1, 100) if mode == "max" and values.min() >= 0 else (0,)
+    ceiling = next((top for top in ceilings if values.max() <= top), np.inf)
+    return (0 if values.min() >= 0 else -np.inf), ceiling
+
+
+def _why_none(log: TrialLog) -> str:
+    """That no trial has finished, or how near the finished ones came to each constraint."""
+    finished = np.array(log.statuses(), dtype=str) == "finished"
+    if not finished.any() or (log.feasible() & finished).any():
+        return "No trial has finished with a value yet, so there is no best. Run more trials."
+    details = []
+    for constraint, excesses in zip(log.goal.constraints, log.excesses()[finished].T, strict=True):
+        if np.isnan(excesses).all():
+            details.append(f"None reported {constraint.metric!r}.")
+        elif (least := np.nanmin(excesses)) > 0:
+            details.append(f"The nearest to '{constraint}' missed it by {least:.4g}.")
+        else:
+            details.append(f"{(excesses <= 0).sum()} met '{constraint}'.")
+    return (
+        f"No feasible trial is among the {finished.sum()} that finished. {' '.join(details)} "
+        "Run more trials, or check `outcome_constraints`."
+    )
+
+
+def recommend(space: Space, log: TrialLog, eligible: Mask) -> Recommendation | None:
+    from dataclasses import replace
+
+    view = TrialLog(log.goal)
+    for trial, status, is_eligible in zip(log, log.statuses(), eligible, strict=True):
+        view.add(replace(trial, status=status if is_eligible else "failed"))
+    try:
+        return best_of(space, view)
+    except ValueError:
         return None
-    rows, losses = log.rows(len(space))[finished], losses[finished]
-    leader = np.where(allowed, losses, np.inf).argmin()
-    kept = np.union1d(representatives(losses, GP.max_results), [leader])
-    rows, losses, allowed = rows[kept], losses[kept], allowed[kept]
-    found = estimate(space, rows, losses)
-    best, direction = np.where(allowed, found.means, np.inf).argmin(), sign(log.objective.mode)
-    low, high = sorted((direction * found.intervals[best]).tolist())
-    value, observed = direction * found.means[best], direction * found.observed[best]
-    config, trial = space.visible.config(rows[best]), [*log][np.flatnonzero(finished)[kept[best]]]
-    return Recommendation(config, float(value), float(observed), (low, high), trial.id)

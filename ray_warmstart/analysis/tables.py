@@ -14,6 +14,7 @@ from ray_warmstart.checks import listed
 from ray_warmstart.models.curves import history_of
 from ray_warmstart.records import TrialLog, sign
 from ray_warmstart.records.trial import LIVE
+from ray_warmstart.records.winner import Ranking
 from ray_warmstart.space.columns import flatten
 from ray_warmstart.space.core import Space
 
@@ -26,17 +27,18 @@ MIN_RESULTS = 5
 def progress_table(log: TrialLog) -> pd.DataFrame:
     """Each objective and its best feasible value so far, any constrained metrics, and the gain."""
     statuses, goal = np.array(log.statuses(), dtype=str), log.goal
+    ranking = Ranking.of(goal, [*log], log.statuses())
     cut_off = (statuses == "interrupted") & np.isnan(log.losses())
     shown = ~(np.isin(statuses, LIVE) | cut_off)
-    trials, feasible = [*compress(log, shown)], log.feasible()[shown]
+    trials, means = [*compress(log, shown)], ranking.means[shown]
     table = pd.DataFrame(index=pd.RangeIndex(1, len(trials) + 1, name="trial"))
     for objective in goal.measured:
         table[objective.metric] = np.array([objective.value(trial) for trial in trials])
         if objective in goal.objectives:
             direction = sign(objective.mode)
-            counted = table[objective.metric].where(feasible & (statuses[shown] != "stopped"))
-            table[f"best {objective.metric}"] = direction * (direction * counted).cummin().ffill()
-    table = table.assign(feasible=feasible) if goal.constraints else table
+            best = np.fmin.accumulate(means[:, goal.objectives.index(objective)])
+            table[f"best {objective.metric}"] = direction * best
+    table = table.assign(feasible=log.feasible()[shown]) if goal.constraints else table
     return table.assign(**{"expected gain": log.cached(expected_gains)[shown]})
 
 

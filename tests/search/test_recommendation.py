@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from ray import tune
 
-from ray_warmstart import SMACSearch
-from ray_warmstart.analysis.recommendation import recommend
+from ray_warmstart import ConvergenceStopper, SMACSearch
 from tests.support.driving import distinct, drive
 
 
@@ -14,30 +13,55 @@ def searcher_with(values, mode="min"):
     return searcher
 
 
-def recommendation(searcher, eligible=None):
-    return recommend(searcher.study.space, searcher.study.log, eligible)
-
-
 @pytest.mark.parametrize(("mode", "sign"), [("min", 1), ("max", -1)])
-def test_a_lucky_result_among_poor_neighbours_is_not_recommended(mode, sign):
+def test_a_lucky_winner_is_expected_to_do_as_its_neighbours_did(mode, sign):
     rng, xs = np.random.default_rng(0), np.linspace(0, 1, 60)
     losses = (xs - 0.2) ** 2 + rng.normal(0, 0.05, len(xs))
     losses[30] = losses.min() - 0.005
-    best = recommendation(searcher_with(zip(xs, sign * losses, strict=True), mode))
-    assert abs(best.config["x"] - 0.2) < 0.15
-    assert best.observed == sign * losses[xs == best.config["x"]]
-    assert best.interval[0] < sign * (best.config["x"] - 0.2) ** 2 < best.interval[1]
+    best = searcher_with(zip(xs, sign * losses, strict=True), mode).best()
+    assert (best.config["x"], best.observed) == (xs[30], sign * losses[30])
+    assert sign * (best.value - best.observed) > 0.08
+    assert best.interval[0] < sign * (xs[30] - 0.2) ** 2 < best.interval[1]
 
 
-def test_only_finished_and_eligible_trials_are_recommended():
+@pytest.mark.parametrize(("noise", "widest"), [(0, 0.01), (0.01, 0.07), (0.1, 0.5)])
+def test_the_interval_holds_after_ten_trials_and_follows_the_noise(noise, widest):
+    rng, held, widths = np.random.default_rng(0), [], []
+    for xs in rng.random((30, 10)):
+        best = searcher_with((x, 1 + 0.15 * x + rng.normal(0, noise)) for x in xs).best()
+        held.append(best.interval[0] <= 1 + 0.15 * best.config["x"] <= best.interval[1])
+        widths.append(np.ptp(best.interval))
+    assert np.mean(held) >= 0.9
+    assert np.median(widths) < widest
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_an_accuracy_has_an_interval_within_its_scale(scale):
+    accuracies = scale * np.array([0.9, 0.999, 0.93, 0.99, 0.91, 0.95])
+    best = searcher_with(zip(np.linspace(0, 1, 6), accuracies, strict=True), "max").best()
+    assert best.interval[0] < best.value < best.observed < best.interval[1] == scale
+
+
+def test_repeats_count_by_their_mean_and_a_running_trial_not_at_all():
     searcher = searcher_with([])
     searcher.suggest("running")
     searcher.on_trial_result("running", {"loss": -9, "training_iteration": 1})
-    assert recommendation(searcher) is None
-    for x in (0.1, 0.5, 0.9):
-        searcher.add_evaluated_point({"x": x}, x)
-    assert recommendation(searcher).config == {"x": 0.1}
-    assert recommendation(searcher, np.array([True, False, True, True])).config == {"x": 0.5}
+    with pytest.raises(ValueError, match="No trial has finished"):
+        searcher.best()
+    for x, loss in [(0.2, 0.3), (0.2, 0.31), (0.2, 0.29), (0.8, 0.7), (0.8, 0.1), (0.8, 0.7)]:
+        searcher.add_evaluated_point({"x": x}, loss)
+    best = searcher.best()
+    assert (best.config, best.observed) == ({"x": 0.2}, pytest.approx(0.3))
+    assert searcher.progress()["best loss"].iloc[-1] == best.observed
+
+
+@pytest.mark.parametrize("tolerance", [None, 0.01])
+def test_results_that_are_all_alike_are_no_convergence(tolerance, jitter=0):
+    searcher, rng = searcher_with([]), np.random.default_rng(0)
+    stopper = ConvergenceStopper(searcher, tolerance=tolerance)
+    for trial in range(30):
+        drive(searcher, lambda _: 0.9 + rng.normal(0, jitter), 1, trial)
+        assert not stopper.stop_all()
 
 
 def rough(config):
@@ -55,11 +79,10 @@ def last_trials(loss, num_samples=5):
 
 def test_a_noisy_search_ends_by_repeating_its_leaders():
     rng = np.random.default_rng(0)
-    searcher, trials = last_trials(lambda config: (config["x"] - 0.3) ** 2 + rng.normal(0, 0.1))
+    searcher, _ = last_trials(lambda config: (config["x"] - 0.3) ** 2 + rng.normal(0, 0.1))
     repeats = [trial for trial in searcher.study.log if trial.source == "repeat"]
     assert len(repeats) >= 2
     best = searcher.best()
-    assert best.observed > trials["loss"].min()
     assert best.interval[0] < (best.config["x"] - 0.3) ** 2 < best.interval[1]
 
 
