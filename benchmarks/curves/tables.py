@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from ConfigSpace import Categorical, ConfigurationSpace, Float, Integer
 
-from benchmarks.curves import sweeps
+from benchmarks.problems import sweeps
 from benchmarks.replay.simulator import Config, Training
 from ray_warmstart.records import STEPS
 from ray_warmstart.space.user import read_space

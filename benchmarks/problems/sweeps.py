@@ -15,10 +15,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ConfigSpace import ConfigurationSpace, Float, Integer, OrdinalHyperparameter
+from ray import tune
 from scipy.special import softmax
-
-from ray_warmstart.space.user import read_space
 
 MEASURED = Path(__file__).parent / "measured"
 TRAINING_ROWS, VALIDATION_ROWS = 1500, 1000
@@ -27,35 +25,28 @@ EPOCHS, FOLDS, ROUNDS, ROUNDS_PER_REPORT = 27, 10, 200, 10
 Curve = Iterator[tuple[float, float]]
 """After each step, the validation loss and the model's size."""
 
-
-def _space(*parameters: Any) -> ConfigurationSpace:
-    space = ConfigurationSpace()
-    space.add(parameters)
-    return space
-
-
-NETWORK = (
-    Float("learning_rate", (1e-4, 0.3), log=True),
-    Float("weight_decay", (1e-4, 1), log=True),
-    Float("dropout", (0, 0.4)),
-    Integer("width", (8, 96), log=True),
-    Integer("batch_size", (100, 300), log=True),
-)
+NETWORK = {
+    "batch_size": tune.lograndint(100, 301),
+    "dropout": tune.uniform(0, 0.4),
+    "learning_rate": tune.loguniform(1e-4, 0.3),
+    "weight_decay": tune.loguniform(1e-4, 1),
+    "width": tune.lograndint(8, 97),
+}
 SPACES = {
-    "epochs": _space(*NETWORK, OrdinalHyperparameter("epochs", (10, 20, 45))),
-    "warm-up": _space(*NETWORK, Float("warmup_ratio", (0, 0.6))),
-    "boosting": _space(
-        Float("learning_rate", (0.005, 1), log=True),
-        Integer("num_leaves", (2, 24), log=True),
-        Integer("min_data_in_leaf", (2, 200), log=True),
-        Float("feature_fraction", (0.2, 1)),
-        Float("lambda_l2", (0.01, 100), log=True),
-    ),
-    "folds": _space(
-        Float("C", (0.01, 1000), log=True),
-        Float("gamma", (1e-4, 3), log=True),
-        Float("features", (0.3, 1)),
-    ),
+    "epochs": NETWORK | {"epochs": tune.choice([10, 20, 45])},
+    "warm-up": NETWORK | {"warmup_ratio": tune.uniform(0, 0.6)},
+    "boosting": {
+        "feature_fraction": tune.uniform(0.2, 1),
+        "lambda_l2": tune.loguniform(0.01, 100),
+        "learning_rate": tune.loguniform(0.005, 1),
+        "min_data_in_leaf": tune.lograndint(2, 201),
+        "num_leaves": tune.lograndint(2, 25),
+    },
+    "folds": {
+        "C": tune.loguniform(0.01, 1000),
+        "features": tune.uniform(0.3, 1),
+        "gamma": tune.loguniform(1e-4, 3),
+    },
 }
 TABLES = {
     "epochs": ("satimage", "texture", "letter", "optdigits"),
@@ -82,9 +73,10 @@ def _sweep(data: Path, source: str, table: str) -> pd.DataFrame:
     X = np.nan_to_num((X - np.nanmean(X, axis=0)) / np.nanstd(X, axis=0))
     y = y.to_numpy() if source == "boosting" else y.cat.codes.to_numpy(int)
     train = {"boosting": _booster, "folds": _folds}.get(source, _network)
-    space, rng, steps = read_space(SPACES[source]), np.random.default_rng(0), []
-    for number, row in enumerate(space.sample(CONFIGURATIONS[source], rng)):
-        config, start = space.config(row), time.process_time()
+    rng, steps = np.random.default_rng(0), []
+    for number in range(CONFIGURATIONS[source]):
+        config = {key: domain.sample(random_state=rng) for key, domain in SPACES[source].items()}
+        start = time.process_time()
         for loss, size in train(config, X, y, rng):
             seconds = round(time.process_time() - start, 4)
             steps.append(config | {"config": number, "loss": float(f"{loss:.4g}")})

@@ -1,0 +1,1 @@
+"""What is searched: tables of measured results, surrogates, formulas and real trainings."""
