@@ -1,19 +1,21 @@
-"""An account of how experience led to its suggestions."""
+"""How experience led to its suggestions, and how they turned out."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from html import escape
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from ray_warmstart.encoders.encoder import PROBES
 from ray_warmstart.encoders.network import NETWORK
 from ray_warmstart.families import vocabulary
-from ray_warmstart.records import Run
+from ray_warmstart.records import Run, TrialLog
 from ray_warmstart.space.columns import flatten, looks
 from ray_warmstart.space.matching.translation import Translation
 from ray_warmstart.space.parameters import Array
@@ -23,6 +25,8 @@ from ray_warmstart.transfer.prior import TransferPrior
 from ray_warmstart.transfer.relevance import vector
 
 SHOWN = 10
+FEWEST_COMPARED, MOST_COMPARED = 5, 50
+"""Past runs are judged by the first results of a search, which are those that they affect."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -83,19 +87,6 @@ class Explanation:
 
 
 def explain(prior: TransferPrior, rows: Sequence[Array]) -> Explanation:
-    mixture, about = prior.mixture, []
-    for i, (run, part) in enumerate(zip(mixture.runs, mixture.part_of, strict=True)):
-        counts = _title(run), part.source, mixture.weights[i], len(run)
-        date = run.created and run.created[:10]
-        about.append(
-            (*counts, scored_by(run, prior.metric), _reason(prior, i), run.id, date, run.author)
-        )
-    neighbours = text_table(
-        about, ["task", "source", "weight", "trials", "metric", "why", "id", "date", "author"]
-    )
-    # The tasks that are drawn from a fitted prior are listed as one.
-    weights = neighbours.groupby(["source", "id"])["weight"].transform("sum")
-    neighbours = neighbours.assign(weight=weights).drop_duplicates(["source", "id"])
     configs = [prior.space.config(row) for row in rows]
     changes = [
         (*astuple(change), part.source)
@@ -104,13 +95,97 @@ def explain(prior: TransferPrior, rows: Sequence[Array]) -> Explanation:
     ]
     return Explanation(
         prior.summary(),
-        neighbours.sort_values("weight", ascending=False, kind="stable", ignore_index=True),
+        _neighbours(prior),
         text_table(
             [(config, *why) for config, why in zip(configs, _origins(prior, rows), strict=True)],
             columns=["config", "origin", "helps"],
         ),
         text_table(changes, columns=["parameter", "action", "detail", "source"]),
     )
+
+
+@dataclass
+class _Memo:
+    """What `account` has worked out for a prior, since it is called after every trial."""
+
+    runs: list[dict[str, Any]]
+    predictions: dict[str, Array] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict)
+
+
+_MEMOS: WeakKeyDictionary[TransferPrior, _Memo] = WeakKeyDictionary()
+
+
+def account(prior: TransferPrior, log: TrialLog) -> dict[str, Any] | None:
+    """What experience did for a search, as JSON for its report and its stored run.
+
+    Returns:
+        None if there were no past runs, and otherwise these keys. An agreement is the rank
+        correlation of predictions with the search's results, or None if that is unknown.
+
+        count, agreement: Of all the past runs together.
+        runs: Those of the highest weight, each with its own agreement.
+        origins: For the first trials that experience chose, by id, the closest past trial.
+        dropped_after: The id of the last trial that experience had a say in, if it has none now.
+    """
+    mixture = prior.mixture
+    if not mixture.runs:
+        return None
+    if (memo := _MEMOS.get(prior)) is None:
+        table = _neighbours(prior).astype(object)
+        memo = _MEMOS[prior] = _Memo(table.where(table.notna(), None).to_dict("records"))
+    rows = {trial.id: trial.row for trial in log if trial.row is not None}
+    chosen = [trial.id for trial in log if trial.source == "experience"][:SHOWN]
+    if new := [name for name in chosen if name not in memo.origins]:
+        found = _origins(prior, [rows[name] for name in new])
+        memo.origins |= {name: origin for name, (origin, _) in zip(new, found, strict=True)}
+
+    # A trial that failed or was stopped counts as worse than any that finished.
+    ended = [
+        (trial.id, loss if status == "finished" and np.isfinite(loss) else np.inf)
+        for trial, status, loss in zip(log, log.statuses(), log.losses(), strict=True)
+        if status in ("finished", "stopped", "failed")
+    ]
+    losses = dict(ended[:MOST_COMPARED])
+    if new := [name for name in losses if name not in memo.predictions]:
+        predicted = mixture.predict(np.array([rows[name] for name in new]))[1]
+        memo.predictions |= zip(new, predicted, strict=True)
+    predictions = np.array([memo.predictions[name] for name in losses])
+    ids, ranks = np.array([run.id for run in mixture.runs]), rankdata([*losses.values()])
+
+    def agreement(weights: Array) -> float | None:
+        if len(ranks) < FEWEST_COMPARED or not np.ptp(ranks):
+            return None
+        expected = rankdata(predictions @ weights)
+        return round(float(np.corrcoef(expected, ranks)[0, 1]), 2) if np.ptp(expected) else None
+
+    proposed = [trial for trial in log if trial.source not in ("import", "user", "repeat")]
+    followed = [i for i, trial in enumerate(proposed) if np.isfinite(trial.expected)]
+    is_dropped = followed and len(proposed) - followed[-1] > 3  # one or two may be controls
+    return {
+        "count": len(memo.runs),
+        "agreement": agreement(mixture.weights),
+        "runs": [run | {"agreement": agreement(ids == run["id"])} for run in memo.runs[:SHOWN]],
+        "origins": {name: memo.origins[name] for name in chosen},
+        "dropped_after": proposed[followed[-1]].id if is_dropped else None,
+    }
+
+
+def _neighbours(prior: TransferPrior) -> pd.DataFrame:
+    mixture, about = prior.mixture, []
+    for i, (run, part) in enumerate(zip(mixture.runs, mixture.part_of, strict=True)):
+        counts = _title(run), part.source, mixture.weights[i], len(run)
+        date = run.created and run.created[:10]
+        about.append(
+            (*counts, scored_by(run, prior.metric), _reason(prior, i), run.id, date, run.author)
+        )
+    table = text_table(
+        about, ["task", "source", "weight", "trials", "metric", "why", "id", "date", "author"]
+    )
+    # The tasks that are drawn from a fitted prior are listed as one.
+    weights = table.groupby(["source", "id"])["weight"].transform("sum")
+    table = table.assign(weight=weights).drop_duplicates(["source", "id"])
+    return table.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
 
 
 def _reason(prior: TransferPrior, position: int) -> str:
