@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from ray_warmstart.records import Trial
 
@@ -47,6 +49,22 @@ class Clock:
     def start(self, trial: Trial) -> None:
         self.starts[trial.id], self._real_starts[trial.id] = self.now(), time.monotonic()
         self.trials -= 1
+
+    def advance(self, trial: Trial, result: Mapping[str, Any]) -> None:
+        """Note that a trial has held its worker until it gave this result."""
+        if (start := self.starts.get(trial.id)) is None:
+            return
+        if not self.is_real:
+            if 0 <= trial.seconds < math.inf:
+                trial.spans = ((start, start + trial.seconds),)
+                self.elapsed = max(self.elapsed, start + trial.seconds)
+            return
+        now, spans = self.now(), trial.spans
+        began = max(start, now - result.get("time_since_restore", math.inf))
+        if not spans or (result.get("iterations_since_restore") == 1 and began > spans[-1][1]):
+            trial.spans = (*spans, (began, now))
+        else:
+            trial.spans = (*spans[:-1], (spans[-1][0], now))
 
     def stop(self, trial: Trial) -> None:
         """A trial that reported no time is taken to have used all the time since it began."""

@@ -55,11 +55,20 @@ class Study:
     ) -> None:
         self.space, self.log, self.clock = space, log, clock or Clock()
         self._make_optimizer, self._seed, self._queue = make_optimizer, seed, queue
+        log.roles = space.roles
         self._constants = {k for k, node in flatten(space.template).items() if not has_slots(node)}
 
     @cached_property
     def optimizer(self) -> Optimizer:
         return self._make_optimizer(self.space)
+
+    @property
+    def trainings(self) -> TrialLog:
+        """A trial for each training."""
+        return self.log
+
+    def is_dropped(self, trial: Trial) -> bool:
+        return False
 
     def ask(self, trial_id: str) -> dict[str, Any] | None:
         """Start a trial and give its configuration, or None if every one has been tried."""
@@ -103,11 +112,15 @@ class Study:
         if trial.status in ("failed", "interrupted"):  # it is being run again
             self.log.set_status(trial, "running")
         self.log.report(trial, result)
+        self.clock.advance(trial, result)
 
     def tell(self, trial: Trial, result: Mapping[str, Any], status: Status = "finished") -> None:
         """End a trial with a flat result. Unless it was interrupted, no value means failure."""
         if result and status != "failed":
             self.log.report(trial, result)
+        trial.raised = status == "failed"
+        if result or trial.raised:  # otherwise it was stopped while it had no worker
+            self.clock.advance(trial, result)
         self.clock.stop(trial)
         self.log.set_status(trial, status)
         if status != "interrupted" and math.isnan(self.log.objective.value(trial)):

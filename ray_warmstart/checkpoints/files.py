@@ -8,6 +8,7 @@ import uuid
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 from ray import cloudpickle
@@ -16,9 +17,14 @@ from ray_warmstart.checkpoints import format1
 from ray_warmstart.space.columns import label
 from ray_warmstart.space.parameters import same
 
-FORMAT = 2
+FORMAT = 3
+"""Format 2 only lacks some keys, which are read with defaults."""
 
 State = dict[str, Any]
+
+
+class DamagedCheckpointError(ValueError):
+    """The file cannot be read, as when its writer or a copy was interrupted."""
 
 
 def write(path: str | os.PathLike[str], state: State) -> None:
@@ -36,7 +42,13 @@ def write(path: str | os.PathLike[str], state: State) -> None:
 
 
 def read(path: str | os.PathLike[str]) -> Any:
-    return cloudpickle.loads(Path(path).read_bytes())
+    try:
+        return cloudpickle.loads(Path(path).read_bytes())
+    except (EOFError, UnpicklingError) as error:
+        raise DamagedCheckpointError(
+            f"{os.fspath(path)} is cut short, or is not a checkpoint ({error}). "
+            "Give a whole file that `save` wrote."
+        ) from error
 
 
 def header(owner: object) -> State:
@@ -49,7 +61,7 @@ def checked(state: Any, owner: object) -> State:
     An option that is newer than the checkpoint gets its default.
     """
     state = format1.upgraded(state) if isinstance(state, dict) else {}
-    if state.get("format") != FORMAT:
+    if state.get("format") not in (2, FORMAT):
         raise ValueError(
             "This checkpoint is not from ray_warmstart, or from a newer version. "
             "Give a file that `save` wrote, or upgrade."

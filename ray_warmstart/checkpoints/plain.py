@@ -70,6 +70,7 @@ def dump_log(log: TrialLog) -> Data:
         "aliases": {name: trial.id for name, trial in log.names.items() if name != trial.id},
         "unit": log.unit,
         "pauses": log.pauses,
+        "max_budget": log.max_budget,
         "snapshot": log.snapshot and [part.tolist() for part in log.snapshot],
     }
 
@@ -79,7 +80,7 @@ def load_log(data: Data, goal: Goal) -> TrialLog:
     for trial in data["trials"]:
         log.add(load_trial(trial))
     log.names |= {name: log.names[own] for name, own in data["aliases"].items()}
-    log.pauses = data["pauses"]
+    log.pauses, log.max_budget = data["pauses"], data.get("max_budget", log.max_budget)
     if data["snapshot"] and data["snapshot"][1]:
         log.snapshot = np.array(data["snapshot"][0]), np.array(data["snapshot"][1])
     return log

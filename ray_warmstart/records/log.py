@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress, takewhile
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ray_warmstart.records.early_stops import stopped_by_curves
+from ray_warmstart.records.early_stops import shorter_than_most, stopped_by_curves
 from ray_warmstart.records.goal import Goal
 from ray_warmstart.records.numbers import as_float
-from ray_warmstart.records.pareto import nondominated
 from ray_warmstart.records.trial import (
-    CUT_SHORT,
     LIVE,
     SECONDS,
     STEPS,
@@ -23,9 +21,11 @@ from ray_warmstart.records.trial import (
     Report,
     Status,
     Trial,
-    counts_folds,
     thinned,
 )
+from ray_warmstart.records.winner import Ranking
+from ray_warmstart.roles import counts_repeats
+from ray_warmstart.space.columns import by_key
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
@@ -49,6 +49,9 @@ class TrialLog:
         live: The running and paused trials, by their own ids.
         pauses: Whether a scheduler pauses trials, so that many report before any ends.
         scheduled: How many trials HyperUCBScheduler has placed in its brackets, if it is at work.
+        max_budget: The budget at which the scheduler ends every trial.
+        past_runs: Stored runs, whose curves show how far early ranks hold. They are not saved.
+        roles: The user's, which may name a seed or a fold.
         changes: Grows whenever a trial is added or changes.
         snapshot: The rows and losses that slow fits use while the losses are estimates.
     """
@@ -61,6 +64,9 @@ class TrialLog:
         self.live: dict[str, Trial] = {}
         self.pauses, self.changes = False, 0
         self.scheduled: int | None = None
+        self.max_budget = math.inf
+        self.past_runs: Sequence[Sequence[Trial]] = ()
+        self.roles: Mapping[str, str | None] = {}
         self.snapshot: tuple[Array, Array] | None = None
         self._trials: dict[str, Trial] = {}
         self._changed_at: dict[str, int] = {}  # the latest change last
@@ -109,7 +115,7 @@ class TrialLog:
             trial.status = status
             self._refresh(trial)
 
-    def set_schedule(self, unit: str, *, pauses: bool) -> None:
+    def set_schedule(self, unit: str, *, pauses: bool, max_budget: float = math.inf) -> None:
         """Take a scheduler's measure of training. Earlier budgets are read again in its unit."""
         if unit != self.unit:
             self._count_in(unit)
@@ -119,7 +125,7 @@ class TrialLog:
                     for report in trial.reports
                 ]
                 self._refresh(trial)
-        self.pauses = pauses
+        self.pauses, self.max_budget = pauses, max_budget
         self._cache.clear()
 
     def rows(self, width: int) -> Array:
@@ -147,18 +153,22 @@ class TrialLog:
         """The trials that have not failed, and are known to meet every constraint."""
         return np.array([self.goal.is_feasible(trial) for trial in self], dtype=bool)
 
+    def ranking(self) -> Ranking:
+        """The trials by the rule for the winner."""
+        return Ranking.of(self.goal, [*self], self.statuses(), self.roles)
+
     def front(self) -> list[Trial]:
-        """The feasible trials that no other dominates, of those that were not cut short."""
-        is_whole = ~np.isin(np.array(self.statuses(), dtype=str), CUT_SHORT)
-        counted = np.where((self.feasible() & is_whole)[:, None], self.outcomes(), np.nan)
-        return [*compress(self, nondominated(counted))]
+        """The trials that may win and that no other dominates, one for each configuration."""
+        trials = [*self]
+        return [trials[position] for position in sorted(self.ranking().front())]
 
     def view(self, objective: Objective) -> TrialLog:
         """The trials with this one objective and no constraints. It is for reading only."""
         if self.goal.is_plain and objective == self.objective:
             return self
         view = TrialLog(objective, self.unit)
-        view.pauses, view.scheduled = self.pauses, self.scheduled
+        view.pauses, view.scheduled, view.max_budget = self.pauses, self.scheduled, self.max_budget
+        view.past_runs, view.roles = self.past_runs, self.roles
         for trial, status in zip(self, self.statuses(), strict=True):
             is_explained = status == "infeasible" and bool(self.goal.constraints)
             view.add(replace(trial, status="finished" if is_explained else status))
@@ -176,13 +186,7 @@ class TrialLog:
 
     def statuses(self) -> list[Status]:
         """Each trial's status, with "ended" resolved to "finished" or "stopped"."""
-        statuses = [trial.status for trial in self]
-        if "ended" in statuses:
-            ended = np.array([status == "ended" for status in statuses])
-            stopped = stopped_by_curves(self.cached(TrialLog.curves), ended)
-            for position in np.flatnonzero(ended):
-                statuses[position] = "stopped" if stopped[position] else "finished"
-        return statuses
+        return [*self.cached(_resolved)]
 
     def changed_since(self, changes: int) -> list[Trial]:
         """The trials that have been added or changed since `self.changes` was at this count."""
@@ -198,7 +202,7 @@ class TrialLog:
     def _count_in(self, unit: str) -> None:
         """The best mean over some of the folds is partly luck, so there the last one counts."""
         first, *others = self.goal.objectives
-        if counts_folds(unit) and first.scope == "best":
+        if counts_repeats(unit) and first.scope == "best":
             first = replace(first, scope="last")
             objectives = (first, *(replace(other, leader=first) for other in others))
             self.goal = replace(self.goal, objectives=objectives)
@@ -228,6 +232,30 @@ class TrialLog:
                 first = first if losses else level
                 losses += [loss] * (level - first + 1 - len(losses))
         return first, losses
+
+
+def _resolved(log: TrialLog) -> list[Status]:
+    """An ended trial was stopped if it was short and behind, or short and still improving."""
+    statuses = [trial.status for trial in log]
+    if "ended" not in statuses:
+        return statuses
+    ended = np.array([status == "ended" for status in statuses])
+    stopped = stopped_by_curves(log.cached(TrialLog.curves), ended)
+    budgets = np.array([trial.budget for trial in log])
+    losses = np.where(np.isin(statuses, ("ended", "finished")) & ~stopped, log.losses(), np.nan)
+    if len(np.unique(budgets[np.isfinite(budgets + losses)])) > 1:
+        short = shorter_than_most(budgets, losses, by_key([trial.config for trial in log]))
+        stopped |= [
+            s and _is_improving(t, log.objective) for t, s in zip(log, short & ended, strict=True)
+        ]
+    for position in np.flatnonzero(ended):
+        statuses[position] = "stopped" if stopped[position] else "finished"
+    return statuses
+
+
+def _is_improving(trial: Trial, objective: Objective) -> bool:
+    """A training that stops itself for want of progress ends after its best report."""
+    return min(trial.reports, key=objective.loss_at) is trial.reports[-1]
 
 
 def _supersedes(new: Report, old: Report) -> bool:

@@ -58,6 +58,9 @@ class Trial:
         reports: In the order of their budgets. Long series are `thinned`.
         row: Its configuration in the space being searched, if there is one.
         expected: The log regret that experience predicted for it, if that was trusted.
+        raised: Whether it failed by an error, and not by ending without a finite value.
+        spans: When it held a worker, in seconds on the job's clock. A pause divides them.
+        group, cell: In a grid, the id of its configuration's record, and the index of its cell.
     """
 
     id: str
@@ -67,6 +70,10 @@ class Trial:
     reports: list[Report] = field(default_factory=list)
     row: Array | None = None
     expected: float = math.nan
+    raised: bool = False
+    spans: tuple[tuple[float, float], ...] = ()
+    group: str | None = None
+    cell: int = 0
 
     @property
     def budget(self) -> float:
@@ -101,8 +108,12 @@ class Objective:
         return min(latest_first, key=self.loss_at, default=None)
 
     def value(self, trial: Trial) -> float:
-        """The trial's metric, or NaN if it failed or has no finite value."""
-        report = None if trial.status == "failed" else self.report(trial)
+        """The trial's metric, or NaN if it failed or has no finite value.
+
+        A trial that failed only for want of the leader's value keeps its other metrics.
+        """
+        is_void = trial.status == "failed" and (trial.raised or self.leader is None)
+        report = None if is_void else self.report(trial)
         loss = math.inf if report is None else self.loss_at(report)
         return sign(self.mode) * loss if loss < math.inf else math.nan
 

@@ -11,7 +11,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -24,7 +23,6 @@ from ray_warmstart.algorithms.optimizer import Optimizer
 from ray_warmstart.analysis.tables import front_table, importance_table, progress_table
 from ray_warmstart.checkpoints import files
 from ray_warmstart.checkpoints.files import State
-from ray_warmstart.checkpoints.format1 import widened
 from ray_warmstart.checkpoints.plain import dump_log, dump_space, fields_of, load_log, load_space
 from ray_warmstart.checks import (
     Names,
@@ -37,6 +35,7 @@ from ray_warmstart.checks import (
 from ray_warmstart.clock import Clock
 from ray_warmstart.records import STEPS, Goal, Trial, TrialLog
 from ray_warmstart.records.goal import read_constraints
+from ray_warmstart.roles import read_roles
 from ray_warmstart.search.given import Config, Given
 from ray_warmstart.search.param_space import combine, restored, with_objects
 from ray_warmstart.search.received import Received
@@ -44,7 +43,6 @@ from ray_warmstart.search.reported import explain_failure, missing_metrics
 from ray_warmstart.search.timing import timed
 from ray_warmstart.search.tune_trials import catch_up, close_job, final_status, repeated
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.stopping import default_scope
 from ray_warmstart.space.user import UserSpace, read_space
 from ray_warmstart.study import Study
 from ray_warmstart.tune_internals import (
@@ -375,7 +373,7 @@ class OptimizerSearch(Searcher, ABC):
         """Load the latest whole checkpoint in a folder, and agree with Tune on its trials."""
         saved = saved_trials(checkpoint_dir)
         for path in sorted(Path(checkpoint_dir).glob(self.CKPT_FILE_TMPL.format("*")))[::-1]:
-            with suppress(EOFError, UnpicklingError):  # the driver died while copying it
+            with suppress(files.DamagedCheckpointError):  # the driver died while copying it
                 self.restore(str(path))
                 break
         else:
@@ -415,8 +413,6 @@ class OptimizerSearch(Searcher, ABC):
             state = state | {"options": state["options"] | {"time_budget_s": budget}}
         files.check_arguments(self, self._options | ours, state)
         saved = load_space(state["space"])
-        if state.get("upgraded"):
-            saved = widened(saved, self._space)
         return state | {key: state[key] or value for key, value in ours.items()} | {
             "space": dump_space(restored(self._space, saved)),
             "own_space": dump_space(self._own_space) or state["own_space"],
@@ -497,7 +493,7 @@ class OptimizerSearch(Searcher, ABC):
             )
         self._metric = self._metric or DEFAULT_METRIC
         scope = self._options["scope"] or (
-            "last" if self._space is None else default_scope(self._space)
+            "last" if self._space is None else read_roles(self._space).default_scope
         )
         return Goal.of(self._metric, self._mode, self._options.get("outcome_constraints"), scope)
 

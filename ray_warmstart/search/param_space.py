@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
 from ray_warmstart.checkpoints.files import is_alike
-from ray_warmstart.checks import listed
+from ray_warmstart.checks import is_number, listed
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.parameters import Choice, Parameter, same
+from ray_warmstart.space.parameters import Choice, Numeric, Parameter, same
 from ray_warmstart.space.template import Path, has_placeholders, has_slots, leaves, spell
 from ray_warmstart.space.tune import from_tune
 from ray_warmstart.tune_internals import hidden_objects
@@ -30,6 +31,7 @@ def combine(own: Space | None, current: Space | None, param_space: Mapping[str, 
     if not len(given):
         base = current if own is None else own
         return replace(base, template=_overlay(base.template, given.template))
+    current, given = _agreed(current, given)
     if len(given) != len(current) or not all(map(_alike, current.parameters, given.parameters)):
         names = ", ".join(repr(parameter.name) for parameter in given.parameters)
         raise ValueError(
@@ -49,12 +51,45 @@ def restored(ours: Space | None, saved: Space | None) -> Space | None:
     """The space of a restored search: the checkpoint's, with the searcher's own constants."""
     if ours is None or saved is None:
         return saved if ours is None else ours
+    saved, ours = _agreed(saved, ours)
     if len(ours) != len(saved) or not all(map(_is_copy, ours.parameters, saved.parameters)):
         raise ValueError(
             f"The checkpoint is of another space, with {listed(p.name for p in saved.parameters)}. "
             "Give the searcher the same space or none, or use `continue_from`."
         )
     return replace(ours, template=_overlay(saved.template, ours.template))
+
+
+def _agreed(old: Space, new: Space) -> tuple[Space, Space]:
+    """Both with the same parameters, if `new` only adds values, as a later `search_space` may.
+
+    A range may grow. A choice stays as it was, since rows hold the positions of its options.
+    """
+    if len(old) != len(new) or not all(map(_lies_within, old.parameters, new.parameters)):
+        return old, new
+    pairs = [*zip(old.parameters, new.parameters, strict=True)]
+    if kept := [a.name for a, b in pairs if isinstance(b, Choice) and a.size != b.size]:
+        warnings.warn(
+            f"The search began with other values for {listed(kept)}, and goes on with those. "
+            "To search today's, start a new search with `continue_from`.",
+            stacklevel=2,
+        )
+    olds = tuple(b if isinstance(b, Numeric) else a for a, b in pairs)
+    news = tuple(a if a.name in kept else b for a, b in pairs)
+    return replace(old, parameters=olds), replace(new, parameters=news)
+
+
+def _lies_within(a: Parameter, b: Parameter) -> bool:
+    if a.name != b.name or (isinstance(a, Choice) and isinstance(b, Numeric)):
+        return False
+    if isinstance(a, Choice):
+        assert isinstance(b, Choice)
+        return all(
+            any(is_alike(x, y) or has_placeholders([x, y]) for y in b.values) for x in a.values
+        )
+    if isinstance(b, Numeric):
+        return replace(a, low=min(a.low, b.low), high=max(a.high, b.high)) == b
+    return all(map(is_number, b.values)) and min(b.values) <= a.low and a.high <= max(b.values)
 
 
 def _ordered_like(model: Any, node: Any) -> Any:

@@ -47,6 +47,8 @@ class Numeric:
                 f"The range of {self.name!r} is empty. Raise its upper bound, which "
                 "`randint` leaves out."
             )
+        if self.step is not None and not self.step > 0:
+            raise ValueError(f"The step of {self.name!r} must be above 0, not {self.step}.")
         if self.log and self.low <= 0:
             raise ValueError(f"{self.name!r} is on a log scale, so its range must be positive.")
 

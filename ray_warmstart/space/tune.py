@@ -113,8 +113,8 @@ def _numeric(name: str, domain: sample.Domain) -> Numeric:
     if not math.isfinite(high - low):
         raise ValueError(f"{name!r} needs finite bounds, not {low} and {high}.")
     integer = isinstance(domain, sample.Integer)
-    if integer:
-        step = step or 1
+    step = 1 if integer and step is None else step
+    if integer and step:
         # Tune leaves the upper bound out, except when it quantises in steps above 1.
         low = math.ceil(low / step) * step if step != 1 else math.ceil(low)
         high = math.floor(high / step) * step if step != 1 else math.floor(high) - 1

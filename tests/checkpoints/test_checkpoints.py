@@ -112,7 +112,7 @@ def test_a_checkpoint_of_another_class_is_refused(make, tmp_path):
         make().restore(path)
 
 
-@pytest.mark.parametrize("state", [[1], {"format": 3}, {"_format": 2}])
+@pytest.mark.parametrize("state", [[1], {"format": 99}, {"_format": 2}])
 def test_a_foreign_or_newer_checkpoint_is_refused(state, tmp_path):
     (tmp_path / "checkpoint").write_bytes(pickle.dumps(state))
     with pytest.raises(ValueError, match="not from ray_warmstart, or from a newer"):
