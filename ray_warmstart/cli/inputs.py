@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import runpy
 import sys
 from contextlib import redirect_stdout
@@ -127,6 +128,8 @@ def _node(pairs: list[tuple[str, Any]]) -> Any:
         return node
     if name == "choice":
         return tune.choice(arguments)
-    if not all(map(is_number, arguments)):
+    if not all(is_number(x) and math.isfinite(x) for x in arguments):
         raise ValueError(f"{name!r} takes numbers, not {arguments!r:.60}.")
+    if name.startswith("q") and min(arguments[2:3], default=1) <= 0:
+        raise ValueError(f"The step of {name!r} must be above 0, not {arguments[2]}.")
     return getattr(tune, name)(*arguments)

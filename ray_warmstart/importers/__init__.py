@@ -11,9 +11,9 @@ from typing import Any
 import pandas as pd
 from ray.tune import ExperimentAnalysis, ResultGrid
 
-from ray_warmstart.importers.frames import from_frame
 from ray_warmstart.importers.locations import Experiment, chosen, experiments_at
 from ray_warmstart.importers.optuna import from_study
+from ray_warmstart.importers.tables import from_frame
 from ray_warmstart.importers.tune import from_analysis
 from ray_warmstart.records import STEPS, Run
 from ray_warmstart.store.results import Results

@@ -48,11 +48,9 @@ class Database:
             self._engine = sqlalchemy.create_engine(self.url, **self.options)
             self.tables = {*sqlalchemy.inspect(self._engine).get_table_names()}
 
-    def select(self, query: str, **values: Any) -> list[Any]:
-        from sqlalchemy import text
-
+    def rows(self, query: Any) -> list[Any]:
         with self.explaining(), self._engine.connect() as connection:
-            return [*connection.execute(text(query), values)]
+            return [*connection.execute(query)]
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -18,9 +18,8 @@ from ray_warmstart.checks import listed
 from ray_warmstart.importers import databases, mlflow, tune
 from ray_warmstart.importers.csv_files import CsvFormat
 from ray_warmstart.importers.databases import Database, needing
-from ray_warmstart.importers.exports import from_csv
-from ray_warmstart.importers.frames import Row, from_frame, from_rows
 from ray_warmstart.importers.optuna import from_study
+from ray_warmstart.importers.tables import from_csv, from_frame
 from ray_warmstart.store.folder import locate, shown
 from ray_warmstart.store.results import Results
 
@@ -146,9 +145,4 @@ def _of_optuna(
 
 
 def _of_mlflow(readers: mlflow.Readers) -> list[Experiment]:
-    def read(runs: Callable[[], list[Row]], searched: Collection[str]) -> Results:
-        rows = sorted(runs(), key=lambda row: (row["start_time"] or 0, row["run_id"]))
-        rows = [dict(sorted(row.items())) for row in rows]
-        return replace(from_rows(rows, searched), has_other_runs=True)
-
-    return [Experiment(name, partial(read, runs)) for name, runs in readers]
+    return [Experiment(name, partial(mlflow.from_runs, runs)) for name, runs in readers]

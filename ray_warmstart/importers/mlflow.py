@@ -7,8 +7,9 @@ own schema on opening it, and recent versions refuse a folder.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,10 +17,13 @@ import yaml
 from pyarrow import fs
 
 from ray_warmstart.importers.databases import Database, needing
-from ray_warmstart.importers.frames import PARENT, Row
+from ray_warmstart.importers.mlflow_runs import STEP, TAGS, Row
+from ray_warmstart.importers.tables import from_rows
+from ray_warmstart.space.columns import is_absent
 from ray_warmstart.store.files import children, descendants, folders, read_bytes
 from ray_warmstart.store.folder import shown
 from ray_warmstart.store.progress import tracked
+from ray_warmstart.store.results import Results
 
 Readers = list[tuple[str, Callable[[], list[Row]]]]
 """The name of each experiment that has runs, and what reads those that are not deleted."""
@@ -28,35 +32,60 @@ TABLES = {"experiments", "runs", "params", "latest_metrics", "tags"}
 META = "meta.yaml"
 STATUSES = dict(enumerate(("RUNNING", "SCHEDULED", "FINISHED", "FAILED", "KILLED"), start=1))
 """By the numbers that a folder has for them."""
-PARENT_TAG = PARENT.removeprefix("tags.")
 TITLE = "Reading MLflow runs"
 PAGE = 1000
 
 
+def from_runs(read: Callable[[], list[Row]], searched: Collection[str]) -> Results:
+    """Unlike a table, a store tells a metric that was never logged from one that was NaN."""
+    runs = sorted(read(), key=lambda run: (run["start_time"] or 0, run["run_id"]))
+    rows = [{k: math.inf if is_absent(v) else v for k, v in sorted(run.items())} for run in runs]
+    results = from_rows(rows, searched)
+    for trial in results.trials:
+        logged = {k: v for k, v in trial.reports[-1].metrics.items() if not is_absent(v)}
+        trial.reports[-1] = replace(trial.reports[-1], metrics=logged)
+    return replace(results, has_other_runs=True)
+
+
 def in_database(database: Database) -> Readers:
-    experiments = database.select(
-        "SELECT e.experiment_id, e.name FROM experiments e WHERE e.lifecycle_stage = 'active' AND "
-        "e.experiment_id IN (SELECT experiment_id FROM runs WHERE lifecycle_stage = 'active')"
-    )
-    return [(name, partial(_database_runs, database, key)) for key, name in experiments]
+    """The queries are built by SQLAlchemy, which quotes words that a server reserves, as `key`."""
+    runs = _active("runs", "experiment_id")
+    experiments = _active("experiments", "experiment_id", "name")
+    found = database.rows(experiments.where(experiments.selected_columns[0].in_(runs)))
+    return [(name, partial(_database_runs, database, key)) for key, name in found]
+
+
+def _select(table: str, *names: str) -> Any:
+    import sqlalchemy
+
+    return sqlalchemy.select(sqlalchemy.table(table, *map(sqlalchemy.column, names)))
+
+
+def _active(table: str, *names: str) -> Any:
+    from sqlalchemy import column
+
+    return _select(table, *names).where(column("lifecycle_stage") == "active")
 
 
 def _database_runs(database: Database, experiment: int) -> list[Row]:
-    def select(columns: str, table: str | None = None) -> list[Any]:
-        joined = f"JOIN {table} t ON t.run_uuid = r.run_uuid" if table else ""
-        where = "r.experiment_id = :experiment AND r.lifecycle_stage = 'active'"
-        query = f"SELECT r.run_uuid, {columns} FROM runs r {joined} WHERE {where}"
-        return database.select(query, experiment=experiment)
+    from sqlalchemy import column
 
-    rows = {run[0]: _row(*run) for run in select("r.status, r.start_time, r.end_time")}
-    cells = [(run, f"params.{key}", text) for run, key, text in select("t.key, t.value", "params")]
-    for run, key, value, is_nan in select("t.key, t.value, t.is_nan", "latest_metrics"):
-        cells.append((run, f"metrics.{key}", math.nan if is_nan else value))
-    tags = select("t.key, t.value", "tags")
-    cells += [(run, PARENT, parent) for run, key, parent in tags if key == PARENT_TAG]
-    for run, column, cell in cells:
-        if run in rows:  # or else it began between the queries
-            rows[run][column] = cell
+    ids = _active("runs", "run_uuid").where(column("experiment_id") == experiment)
+
+    def select(table: str, *names: str) -> list[Any]:
+        return database.rows(_select(table, "run_uuid", *names).where(column("run_uuid").in_(ids)))
+
+    metrics = select("latest_metrics", "key", "value", "is_nan", "step")
+    cells = [(run, f"metrics.{key}", math.nan if nan else x) for run, key, x, nan, _ in metrics]
+    cells += sorted((run, STEP, step) for run, *_, step in metrics)  # the highest comes last
+    cells += [(run, f"params.{key}", text) for run, key, text in select("params", "key", "value")]
+    cells += [
+        (run, f"tags.{k}", text) for run, k, text in select("tags", "key", "value") if k in TAGS
+    ]
+    rows = {run[0]: _row(*run) for run in select("runs", "status", "start_time", "end_time")}
+    for run, name, cell in cells:
+        if run in rows:  # or else it was deleted between the queries
+            rows[run][name] = cell
     return [*rows.values()]
 
 
@@ -81,22 +110,28 @@ def _folder_runs(filesystem: fs.FileSystem, runs: list[str]) -> list[Row]:
             continue
         times = meta.get("start_time"), meta.get("end_time")
         row = _row(folder.rpartition("/")[2], STATUSES.get(meta["status"]), *times)
-        for kind, read in (("params", str), ("metrics", _latest)):
-            for file in descendants(filesystem, f"{folder}/{kind}"):
-                if file.is_file and not file.base_name.startswith("."):
-                    key = file.path.removeprefix(f"{folder}/{kind}/")
-                    row[f"{kind}.{key}"] = read(_text(filesystem, file.path))
-        if _is_file(filesystem, parent := f"{folder}/tags/{PARENT_TAG}"):
-            row[PARENT] = _text(filesystem, parent)
-        rows.append(row)
+        row |= {f"params.{key}": text for key, text in _files(filesystem, f"{folder}/params")}
+        row |= {f"tags.{k}": text for k, text in _files(filesystem, f"{folder}/tags", TAGS)}
+        logs = {key: _latest(log) for key, log in _files(filesystem, f"{folder}/metrics")}
+        row |= {f"metrics.{key}": value for key, (_, _, value) in logs.items()}
+        rows.append(row | {STEP: max((step for step, *_ in logs.values()), default=None)})
     return rows
 
 
-def _latest(log: str) -> float:
-    """The value at the highest step. A line has a time, a value and a step."""
+def _files(
+    filesystem: fs.FileSystem, folder: str, wanted: Collection[str] = ()
+) -> Iterator[tuple[str, str]]:
+    for file in descendants(filesystem, folder):
+        key = file.path.removeprefix(f"{folder}/")
+        if file.is_file and not file.base_name.startswith(".") and (key in wanted or not wanted):
+            yield key, read_bytes(filesystem, file.path).decode(errors="replace")
+
+
+def _latest(log: str) -> tuple[int, int, float]:
+    """The highest step, with its time and value. A line has a time, a value and a step."""
     lines = [fields for fields in map(str.split, log.splitlines()) if len(fields) >= 3]
     points = ((int(step), int(time), float(value)) for time, value, step, *_ in lines)
-    return max(points, default=(math.nan,))[-1]
+    return max(points, default=(0, 0, math.nan))
 
 
 def _meta(filesystem: fs.FileSystem, folder: str) -> dict[str, Any]:
@@ -114,10 +149,6 @@ def _is_active(meta: dict[str, Any]) -> bool:
 
 def _is_file(filesystem: fs.FileSystem, path: str) -> bool:
     return filesystem.get_file_info(path).is_file
-
-
-def _text(filesystem: fs.FileSystem, path: str) -> str:
-    return read_bytes(filesystem, path).decode(errors="replace")
 
 
 def on_server(uri: str) -> Readers:
@@ -140,7 +171,8 @@ def _server_runs(client: Any, experiment: str, uri: str) -> list[Row]:
             _row(run.info.run_id, run.info.status, run.info.start_time, run.info.end_time)
             | {f"params.{key}": text for key, text in run.data.params.items()}
             | {f"metrics.{key}": value for key, value in run.data.metrics.items()}
-            | {PARENT: run.data.tags.get(PARENT_TAG)}
+            | {f"tags.{key}": text for key, text in run.data.tags.items() if key in TAGS}
+            | {STEP: max((m.step for m in run.data.to_proto().metrics), default=None)}
             for run in tracked(_pages(partial(client.search_runs, [experiment])), TITLE)
         ]
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import numpy as np
 
 from ray_warmstart.importers import dates
-from ray_warmstart.importers.states import STATES
+from ray_warmstart.importers.headings import STATES
 from ray_warmstart.records import Report, Trial, as_float
 from ray_warmstart.records.run import OPTUNA_CONSTRAINT
 from ray_warmstart.store.results import Results, unnamed
@@ -36,7 +36,8 @@ def from_study(study: Any) -> Results:
     # As in Optuna, a trial need not have every constraint. Its status says if it broke one.
     whole = [t.reports[0].metrics for t in trials if t.status in ("ended", "infeasible")]
     kept = tuple(f"{key} <= 0" for key in constrained if all(key in found for found in whole))
-    return Results(trials, objectives, budget_unit=STEP, date=dates.latest(times), constraints=kept)
+    date = dates.latest(dates.unix_times(times))
+    return Results(trials, objectives, budget_unit=STEP, date=date, constraints=kept)
 
 
 def is_feasible(system_attrs: Mapping[str, Any]) -> bool:

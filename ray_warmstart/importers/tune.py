@@ -14,8 +14,8 @@ from ray.tune import ExperimentAnalysis
 from ray.tune.result import DONE
 
 from ray_warmstart.importers import dates
-from ray_warmstart.importers.curves import curve
-from ray_warmstart.importers.states import STATES
+from ray_warmstart.importers.curves import curve, mark_dropped
+from ray_warmstart.importers.headings import STATES
 from ray_warmstart.records import Status, Trial
 from ray_warmstart.space.columns import flatten, is_absent
 from ray_warmstart.store.files import children, folders, read_bytes
@@ -34,7 +34,7 @@ def from_analysis(analysis: ExperimentAnalysis) -> Results:
         last = {key: summary["last"] for key, summary in trial.metric_analysis.items()}
         reports = curve(map(_metrics, [*results, last | flatten(trial.last_result)]))
         status = _status(trial.status, read_note(trial))
-        trials.append(Trial(trial.trial_id, _config(trial.config), status, reports=reports))
+        trials.append(Trial(trial.trial_id, flatten(trial.config), status, reports=reports))
     _mark_interrupted(trials, {t.trial_id for t in analysis.trials if not last_result(t).get(DONE)})
     metric = analysis.default_metric
     return Results(trials, {metric: analysis.default_mode} if metric else {}, date=_date(trials))
@@ -106,7 +106,7 @@ def _trial(filesystem: fs.FileSystem, folder: fs.FileInfo, entry: Any) -> Trial:
     entry = entry or {"status": "ERROR" if failed else "TERMINATED"}
     trial_id = entry.get("trial_id", last.get("trial_id", folder.base_name))
     status = _status(entry["status"], entry.get(NOTE))
-    return Trial(trial_id, _config(last["config"]), status, reports=curve(map(_metrics, results)))
+    return Trial(trial_id, flatten(last["config"]), status, reports=curve(map(_metrics, results)))
 
 
 def _status(status: str, note: Mapping[str, Any] | None) -> Status:
@@ -126,14 +126,11 @@ def _mark_interrupted(trials: list[Trial], not_done: Set[str]) -> None:
     for trial in ended:
         if trial.id in not_done and trial.budget not in whole:
             trial.status = "interrupted"
+    mark_dropped(trials)
 
 
 def _date(trials: list[Trial]) -> str | None:
-    return dates.latest(trial.reports[-1].metrics.get("timestamp") for trial in trials)
-
-
-def _config(config: Mapping[str, Any]) -> dict[str, Any]:
-    return flatten({key: value for key, value in config.items() if key != "__trial_index__"})
+    return dates.latest(dates.unix_times(t.reports[-1].metrics.get("timestamp") for t in trials))
 
 
 def _metrics(result: Mapping[str, Any]) -> dict[str, Any]:

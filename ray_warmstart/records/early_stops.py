@@ -6,10 +6,12 @@ they are judged by the trials' lengths.
 
 from __future__ import annotations
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 from numpy.typing import NDArray
 
-from ray_warmstart.space.columns import Column, Columns
+from ray_warmstart.space.columns import Columns, numbers
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
@@ -50,7 +52,7 @@ def stopped_by_lengths(budgets: Array, losses: Array, configs: Columns) -> Mask:
         and (rungs[1:] >= 2 * rungs[:-1]).all()
         and np.isin(budgets[short], rungs, invert=True).sum() <= OFF_RUNG_SHARE * known.sum()
         and np.median(losses[short]) >= losses[known & ~short].min()
-        and not any(_determines(values[known], budgets[known]) for values in configs.values())
+        and not is_searched(budgets, configs, known)
     )
 
 
@@ -61,11 +63,7 @@ def shorter_than_most(budgets: Array, losses: Array, configs: Columns) -> Mask:
     """
     known = np.isfinite(budgets) & np.isfinite(losses)
     short = known & (budgets < budgets[known].max(initial=0))
-    is_searched = any(
-        _determines(values[known], budgets[known]) or (values[known] == budgets[known]).all()
-        for values in configs.values()
-    )
-    return short & (2 * short.sum() < known.sum() and not is_searched)
+    return short & (0 < 2 * short.sum() < known.sum() and not is_searched(budgets, configs, known))
 
 
 def last_levels(curves: Array) -> NDArray[np.intp]:
@@ -73,6 +71,18 @@ def last_levels(curves: Array) -> NDArray[np.intp]:
     return np.where(np.isnan(curves), -1, np.arange(curves.shape[1])).max(axis=1, initial=-1)
 
 
-def _determines(values: Column, budgets: Array) -> bool:
-    texts = [*map(repr, values)]
-    return len({*zip(texts, budgets, strict=True)}) == len({*texts}) <= len(texts) / 2
+def is_searched(budgets: Array, configs: Columns, known: Mask) -> bool:
+    """Whether the lengths of the `known` trials follow from their configurations.
+
+    A parameter may be the length. Or one or two with few values, such as the epochs and the batch
+    size, always come with the same length.
+    """
+    budgets, columns = budgets[known], [values[known] for values in configs.values()]
+    if any(np.ptp(budgets - numbers(values)) == 0 for values in columns):
+        return True
+    few = [[*map(repr, values)] for values in columns]
+    few = [texts for texts in few if 1 < len({*texts}) <= len(texts) / 2]
+    return any(
+        len({*zip(a, b, budgets, strict=True)}) == len({*zip(a, b, strict=True)}) <= len(a) / 2
+        for a, b in combinations_with_replacement(few, 2)
+    )

@@ -13,7 +13,8 @@ from ray_warmstart.checks import is_number
 from ray_warmstart.experience.task import Task
 from ray_warmstart.importers import read_results
 from ray_warmstart.records import SECONDS, Objective, Report, Trial, as_float
-from ray_warmstart.space.columns import Columns, by_key
+from ray_warmstart.roles import read_roles
+from ray_warmstart.space.columns import by_key
 from ray_warmstart.space.matching.sources import Vocabulary
 from ray_warmstart.space.matching.translation import Translation
 from ray_warmstart.store.results import Results
@@ -65,12 +66,19 @@ def _trials(results: Results, study: Study) -> Iterator[Trial]:
         )
     translation = Translation(space, Vocabulary())
     configs = {translation.unsealed(key): values for key, values in run.configs.items()}
-    configs |= _constants(trials, translation)
+    # A run keeps only some constants, and a run's name or a log's folder may differ freely.
+    fixed, roles = translation.fixed, read_roles(space)
+    configs |= by_key([{k: v for k, v in t.config.items() if k in fixed} for t in trials])
+    for ours, theirs in translation.match(configs).items():
+        if ours in fixed and not roles.has_bearing(ours):
+            del configs[theirs]
     placement = translation.place(configs, len(run))
     if outside := int((~placement.exact).sum()):
         unfit = np.flatnonzero((placement.moved | placement.missing).any(axis=0))
         names = [*translation.conflicts(configs), *(translation.keys[i] for i in unfit)]
         advice = "`Experience.add` lets `WarmStartSearch` learn from them."
+        if any(name in fixed for name in names):
+            advice = f"If a constant has no bearing, give it None in `roles`. Otherwise, {advice}"
         if space.hidden:
             advice = "Tune hides objects in `param_space`: give the searcher the space instead."
         warnings.warn(
@@ -92,9 +100,3 @@ def _curve(trial: Trial, wanted: Sequence[str], unit: str) -> list[dict[str, flo
         numbers = {key: float(value) for key, value in metrics.items() if is_number(value)}
         curve.append(numbers | {key: as_float(metrics[key]) for key in wanted if key in metrics})
     return curve
-
-
-def _constants(trials: Sequence[Trial], translation: Translation) -> Columns:
-    """The trials' values for the space's constants, of which a run keeps only the numbers."""
-    fixed = translation.fixed.keys()
-    return by_key([{k: v for k, v in t.config.items() if k in fixed} for t in trials])

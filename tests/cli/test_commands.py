@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 import subprocess
@@ -91,10 +92,21 @@ def test_suggest_describes_a_table_however_it_was_saved(cli):
     table = pd.DataFrame(X.round(3)).add_prefix("x").assign(y=pd.Series(y).map({0: "None", 1: "a"}))
     table.to_parquet("a.parquet")
     table.to_csv("b.csv", sep=";", decimal=",")
+    text = table.to_csv(index=False).replace("\n", ",\n").replace(",\n", "\n", 1)
+    Path("c.csv.gz").write_bytes(gzip.compress(text.encode()))
     task = Task.from_data(table.drop(columns="y"), table["y"], model="svm")
     expected = Experience.builtin().suggest(task, search_space("svm"), 2)
-    for name in ("a.parquet", "b.csv"):
+    for name in ("a.parquet", "b.csv", "c.csv.gz"):
         assert cli(f"suggest --model svm --data {name} --target y -n 2 --json").data == expected
+
+
+def test_a_target_of_prices_is_a_quantity(cli):
+    history().to_csv("trials.csv")
+    prices = [900 + 71.31 * i for i in range(40)]
+    pd.DataFrame({"x": range(40), "y": map("${:,.2f}".format, prices)}).to_csv("cents.csv")
+    assert cli(f"{IMPORT} --data cents.csv --target y --json").data[0]["kind"] == "regression"
+    pd.DataFrame({"x": range(40), "y": map("{:,.0f}".format, prices)}).to_csv("whole.csv")
+    assert "--thousands" in cli(f"{IMPORT} --data whole.csv --target y", code=1).stderr
 
 
 def test_explain_gives_its_tables(cli, store):
@@ -171,6 +183,9 @@ def test_a_mistake_is_named_and_changes_nothing(cli, store, line, code, message)
         ('{"C": {"log_uniform": [1, 2]}}', "Did you mean 'loguniform'"),
         ('{"C": {"uniform": ["1", 2]}}', "takes numbers"),
         ('{"C": {"uniform": [1]}}', "upper"),
+        ('{"C": {"quniform": [1, 2, 0]}}', "step"),
+        ('{"C": {"qrandint": [1, 9, -1]}}', "step"),
+        ('{"C": {"uniform": [1, 1e999]}}', "takes numbers"),
         ('{"C": [1, 2]}', "nothing to search"),
         ('{"C": 1, "C": 2}', "twice"),
         ("[]", "an object"),

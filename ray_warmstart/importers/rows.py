@@ -1,0 +1,132 @@
+"""Which rows of a table are trials, and which of them belong to one trial."""
+
+from __future__ import annotations
+
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ray_warmstart.checks import is_number, listed
+from ray_warmstart.importers.headings import SAMPLED, role
+from ray_warmstart.records import STEPS, as_float
+from ray_warmstart.roles import REPEATS
+from ray_warmstart.space.columns import Column, Columns, is_absent
+
+RESOURCES = "n_resources"
+"""The budget of a row from one of scikit-learn's halving searches."""
+SUMMARY = re.compile(
+    r"((grand |sub)?totals?|sum|count|average|avg|mean|median|min(imum)?|max(imum)?|best|worst"
+    r"|sd|std|(std?|standard)[ ._]*dev(iation)?|var(iance)?)\s*[:.]?",
+    re.IGNORECASE,
+)
+MOST_SUMMARIES = 10
+
+
+def without_remarks(columns: Columns, *, is_typed: bool) -> Columns:
+    """Without empty rows, and those that people add: units, notes, and statistics at the end.
+
+    `is_typed` says that all numbers were converted, so that a row with none is no trial.
+    """
+    filled = np.any([[not is_absent(c) for c in cells] for cells in columns.values()], axis=0)
+    kept = np.atleast_1d(filled).copy()
+    numeric = [[is_number(c) and c == c for c in cells] for cells in columns.values() if is_typed]
+    if sum(2 * sum(mask) > kept.sum() for mask in numeric) > 1:
+        kept &= np.any(numeric, axis=0)
+    positions = np.flatnonzero(kept)[-SAMPLED:]
+    above = [[cells.item(i) for cells in columns.values()] for i in positions]
+    above, ends = above[: (start := max(len(above) - MOST_SUMMARIES, 2))], above[start:]
+    for position, row in zip(positions[start:], ends, strict=True):
+        kept[position] = not _is_summary(row, above)
+        above += [row] * int(kept[position])
+    if others := np.flatnonzero(filled & ~kept).tolist():
+        starts = (next(c[i] for c in columns.values() if not is_absent(c[i])) for i in others)
+        warnings.warn(
+            f"Rows that hold no trial are left out. They begin with {listed(starts)}.", stacklevel=2
+        )
+    return columns if kept.all() else {name: cells[kept] for name, cells in columns.items()}
+
+
+def _is_summary(row: list[Any], above: list[list[Any]]) -> bool:
+    """Its only word is new, and names a statistic, or else it has gaps or the columns' means."""
+    pairs = [*zip(row, zip(*above, strict=True), strict=True)]
+    words = [(cell, cells) for cell, cells in pairs if _is_word(cell)]
+    numbers = [(as_float(cell), cells) for cell, cells in pairs if math.isfinite(as_float(cell))]
+    has_gap = any(is_absent(cell) and not any(map(is_absent, cells)) for cell, cells in pairs)
+    if len(words) > 1 or not numbers or any(word in cells for word, cells in words):
+        return False
+    for word, cells in words:
+        options = [*filter(_is_word, cells)]
+        if word.islower() and all(o.isalpha() and o.islower() for o in options):
+            # "mean" may be an option beside "max", and "auto" one beside numbers.
+            return not options and bool(SUMMARY.fullmatch(word))
+        if SUMMARY.fullmatch(word.strip()) or (has_gap and not options and word == row[0]):
+            return True
+    means = [(x, pd.Series(map(as_float, cells)).mean()) for x, cells in numbers]
+    is_odd = has_gap or any(not any(map(_is_word, cells)) for _, cells in words)
+    return is_odd and all(math.isclose(*pair, rel_tol=0.001) for pair in means)
+
+
+def _is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and math.isnan(as_float(cell))
+
+
+def by_trial(
+    columns: Columns, unit: str, ids: list[str], parameters: list[str], *, is_marked: bool
+) -> list[list[int]] | None:
+    """Each trial's rows in the order of `unit`, or None unless trials do have several.
+
+    They are the rows with one id. With no id, they count from the start in equal steps, and either
+    have one configuration or follow each other. A grid of lengths such as 5, 10 and 50 does not.
+
+    Args:
+        columns: The table.
+        unit: A column whose name suggests that it counts epochs or steps.
+        ids: The columns that may identify a trial.
+        parameters: The columns that may be parameters.
+        is_marked: Whether they certainly are.
+    """
+    steps = np.array([*map(as_float, columns[unit])])
+    if not np.isfinite(steps).all():
+        return None
+    codes = {n: _codes(columns[n]) for n in parameters if columns[n].tolist() != steps.tolist()}
+    # Unmarked, a column with a new value in most rows is a metric.
+    settings = [c for c in codes.values() if is_marked or 2 * (c.max(initial=0) + 1) <= len(c)]
+    tied = [c for name, c in codes.items() if is_marked or role(name) in REPEATS]
+    ways = [([_codes(columns[name]), *tied], False) for name in ids]
+    if settings and (not is_marked or unit == RESOURCES or (not ids and unit != STEPS)):
+        restarts = np.cumsum(np.diff(steps, prepend=np.inf) <= 0)
+        ways += [(settings, unit != RESOURCES), ([restarts], True)]
+    for keys, needs_equal_steps in ways:
+        trial = np.unique(keys, axis=1, return_inverse=True)[1].ravel()
+        order = np.lexsort([steps, trial])
+        is_same = np.diff(trial[order]) == 0
+        strides = np.diff(steps[order])[is_same]
+        if not len(strides) or (strides > 0).mean() < 0.75:  # a restored job repeats a few
+            continue
+        stride, firsts = np.median(strides), steps[order][np.r_[True, ~is_same]]
+        is_log = (
+            (strides == stride).mean() > 0.5
+            and (firsts == firsts[0]).all()
+            and (firsts[0] in (0, 1) or (firsts[0] == stride and steps.max() >= 3 * stride))
+            and any(c.any() and not np.diff(c[order])[is_same].any() for c in settings)
+        )
+        if is_log or not needs_equal_steps:
+            groups = np.split(order, np.flatnonzero(~is_same) + 1)
+            return sorted((group.tolist() for group in groups), key=min)
+    return None
+
+
+def _codes(cells: Column) -> Column:
+    """Numbers that are equal for equal cells."""
+    keys = np.array([*map(repr, cells)], dtype=object) if cells.dtype == object else cells
+    return pd.factorize(keys, use_na_sentinel=False)[0]
+
+
+def is_fixed(cells: Column, trials: Sequence[Sequence[int]]) -> bool:
+    """Whether a column stays the same within each trial, as a parameter does."""
+    return all(len({*map(repr, cells[[*rows]])}) == 1 for rows in trials if len(rows) > 1)
