@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy.special import log_ndtr
 
-from ray_warmstart.models.cost import BY_NAME, GUESSED, CostModel, guess_by_name
+from ray_warmstart.models.cost import BY_NAME, GUESSED, MOST_TRIALS, SHORTEST, CostModel, Timing
 from ray_warmstart.records import Trial, TrialLog
+from ray_warmstart.roles import read_roles
 from ray_warmstart.space.core import MIDDLE, Space
 from ray_warmstart.space.parameters import Array
 
 Predict = Callable[[Array], tuple[Array, Array]]
 """For rows, the mean and deviation of their log seconds."""
 
-SHORTEST = 1e-3
-MOST_TRIALS = 200
 FEWEST_RIVALS = 3
 
 
@@ -58,24 +56,6 @@ PLAN = PlanSettings()
 
 
 @dataclass(frozen=True)
-class Timing:
-    """What experience knows of a space's costs.
-
-    Attributes:
-        seconds: For rows, the log seconds that they should train for.
-        off_fidelity: For rows, how far they are from the low fidelity that suits a search, as the
-            log of a ratio of times.
-        fidelities: The columns of the space that set the fidelity.
-        typical: Good rows of low fidelity.
-    """
-
-    seconds: Callable[[Array], Array]
-    off_fidelity: Callable[[Array], Array]
-    fidelities: list[int]
-    typical: Array
-
-
-@dataclass(frozen=True)
 class Deadline:
     """The time that the next trial has, as a `Factor`.
 
@@ -97,7 +77,7 @@ class Deadline:
 
     def anchor(self, log: TrialLog) -> Array:
         """The best trial with its fidelity left open, once there are a few. Otherwise no row."""
-        losses, rows = log.losses(), log.rows(len(self.space))
+        losses, rows = np.where(log.feasible(), log.losses(), np.nan), log.rows(len(self.space))
         if self.timing is None or np.isfinite(losses).sum() < FEWEST_RIVALS:
             return rows[:0]
         best = rows[[np.nanargmin(losses)]]
@@ -106,7 +86,7 @@ class Deadline:
 
     def __call__(self, log: TrialLog) -> Callable[[Array], Array]:
         if (predict := self._fit(log)) is None:
-            return lambda rows: -PLAN.cooling * guess_by_name(self.space, rows)
+            return lambda rows: -PLAN.cooling * read_roles(self.space).log_time(rows)
         # Were no time allowed, the rows whose time is least certain would seem likeliest to fit.
         quickest = min((trial.seconds for trial in _timed(log)), default=0)
         typical = self._typical(predict)
@@ -159,7 +139,7 @@ class Deadline:
 
     def _fit(self, log: TrialLog) -> Predict | None:
         """None if nothing is known of any row's time."""
-        guess = self.timing.seconds if self.timing else partial(guess_by_name, self.space)
+        guess = self.timing.seconds if self.timing else read_roles(self.space).log_time
         if not (timed := _timed(log)):
             if self.timing is None:
                 return None

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 Acquisition = Callable[[Array], Array]
 """For each row, how much it is worth trying, on a log scale. Higher is better."""
 
-Factor = Callable[[TrialLog], Acquisition]
+Factor = Callable[[TrialLog], Acquisition | None]
 """Given the trials so far, a log weight for each row, which is added to the acquisition function.
-Cost, a prior, feasibility and experience are such weights."""
+Time, the risk of failure and the user's guess are such weights. None means no effect."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Guidance:
 
     Attributes:
         fixed: The codes that it must have, with NaN where it is free.
-        factors: Weights on the acquisition function. They also thin out an initial design.
+        factors: Weights on the acquisition function.
         deadline: One more such weight, if the job has a time budget.
         trials_left: How many more the job may start, this one included.
     """
@@ -49,18 +49,13 @@ class Guidance:
     deadline: Deadline | None = None
     trials_left: float = math.inf
 
-    def with_factor(self, factor: Factor) -> Guidance:
-        return replace(self, factors=(*self.factors, factor))
+    def with_factors(self, *factors: Factor) -> Guidance:
+        return replace(self, factors=(*self.factors, *factors))
 
-    def weighted(self, acquisition: Acquisition, log: TrialLog) -> Acquisition:
-        """The acquisition function, plus each factor's log weight."""
-        weight = self.weight(log)
-        return acquisition if weight is None else lambda rows: acquisition(rows) + weight(rows)
-
-    def weight(self, log: TrialLog) -> Acquisition | None:
-        """The sum of the factors' log weights, if there are any."""
-        weights = [factor(log) for factor in (*self.factors, self.deadline) if factor is not None]
-        return (lambda rows: np.sum([w(rows) for w in weights], axis=0)) if weights else None
+    def weights(self, log: TrialLog) -> list[Acquisition]:
+        """The log weights of the factors that have any effect."""
+        found = (factor(log) for factor in (*self.factors, self.deadline) if factor is not None)
+        return [weight for weight in found if weight is not None]
 
 
 UNGUIDED = Guidance()

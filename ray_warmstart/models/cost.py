@@ -2,29 +2,40 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
 
-from ray_warmstart.checks import is_number
 from ray_warmstart.models.gaussian_process import GaussianProcess
 from ray_warmstart.models.kernels import matern
-from ray_warmstart.space.core import Space
-from ray_warmstart.space.parameters import Array, Choice, middle
+from ray_warmstart.space.parameters import Array
 
+SHORTEST = 1e-3
+"""Shorter times, which may be stored as 0, count as so many seconds."""
+MOST_TRIALS = 200
+"""No more than so many trials are modelled."""
 SET_UP_SHARES = np.array([0, 0.3, 0.6, 0.8, 0.9])
 """Guesses at the share of the quickest trial that every trial spends, as on loading its data."""
 
-POWERS = {
-    r"(warm_?up|decay|patience|stop|eval|log|save|min_|freq|interval|rate|ratio|drop)": 0.0,
-    r"batch": -0.3,
-    r"(epochs?|steps|iters?|iterations|estimators|trees|rounds?)$": 1.0,
-    r"(depth|layers|blocks|hidden|units|width|dim|channels|filters|d_model)": 0.8,
-    r"(leaves|leaf_nodes)$": 0.5,
-}
-"""Time is guessed to grow as a parameter to the power of the first pattern found in its name."""
+
+@dataclass(frozen=True)
+class Timing:
+    """What experience knows of a space's costs.
+
+    Attributes:
+        seconds: For rows, the log seconds that they should train for.
+        off_fidelity: For rows, how far they are from the low fidelity that suits a search, as the
+            log of a ratio of times.
+        fidelities: The columns of the space that set the fidelity.
+        typical: Good rows of low fidelity.
+    """
+
+    seconds: Callable[[Array], Array]
+    off_fidelity: Callable[[Array], Array]
+    fidelities: list[int]
+    typical: Array
 
 
 @dataclass(frozen=True)
@@ -48,22 +59,6 @@ class CostSettings:
 
 GUESSED = CostSettings(speed=1.2, slope=0.25, stretch=0.15, local=0.25)
 BY_NAME = CostSettings(speed=10, slope=1.2, stretch=0.3, local=0.4)
-
-
-def guess_by_name(space: Space, rows: Array) -> Array:
-    """The log of each row's time, relative to the middle of the space, from its names alone."""
-    guesses = np.zeros(len(rows))
-    for parameter, codes in zip(space.parameters, rows.T, strict=True):
-        name = re.split(r"/|\.|__", parameter.name.lower())[-1]
-        if not (power := next((p for words, p in POWERS.items() if re.search(words, name)), 0)):
-            continue
-        values = np.append(codes, middle(parameter))
-        if isinstance(parameter, Choice):
-            options = [option if is_number(option) else np.nan for option in parameter.values]
-            values = np.array([*options, np.nan])[np.nan_to_num(values, nan=-1).astype(int)]
-        logs = np.log(np.where(np.isfinite(values) & (values >= 1), values, np.nan))
-        guesses += power * np.nan_to_num(logs[:-1] - logs[-1])
-    return guesses
 
 
 class CostModel:

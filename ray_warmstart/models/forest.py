@@ -10,46 +10,56 @@ from ConfigSpace import ConfigurationSpace
 from scipy.special import ndtri
 from smac.model.random_forest import RandomForest
 
-from ray_warmstart.models.surrogate import Prediction, quantiles, representatives
+from ray_warmstart.models.surrogate import Prediction, on_scale, quantiles, representatives
 from ray_warmstart.records import History
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
 
 
 @dataclass(frozen=True)
-class Forest:
-    """It sees the normal scores of the losses' ranks, so scale and outliers do not matter.
+class ForestSettings:
+    """Losses are the normal scores of their ranks.
 
-    Running trials count as the median, which keeps others away from them. A forest is flat around
-    each trial, so small steps would only find near copies of the best.
+    Attributes:
+        steps: Of the local search. A forest is flat around each trial, so small steps would only
+            find near copies of the best.
+        max_results: Longer searches model only this many `representatives`.
+        variance_floor: Added to the variance, since trees that agree may still be wrong.
     """
 
     steps: tuple[float, ...] = (0.3,)
-    random_share: float = 0.1
     max_results: int = 1000
     trees: int = 12
-    variance_floor: float = 0.1  # trees that agree may still be wrong
+    variance_floor: float = 0.1
+
+
+FOREST = ForestSettings()
+
+
+class Forest:
+    """Pending trials count as the median, which keeps others away from them."""
 
     def fit(self, space: Space, history: History, rng: np.random.Generator) -> Prediction:
-        kept = representatives(history.losses, self.max_results)
-        y = np.append(ndtri(quantiles(history.losses[kept])), np.zeros(len(history.pending)))
+        kept = representatives(history.losses, FOREST.max_results)
+        scores, medians = ndtri(quantiles(history.losses[kept])), np.zeros(len(history.pending))
         X = space.features(np.vstack([history.rows[kept], history.pending]))
         forest = RandomForest(
             _unit_cube(X.shape[1]),
-            n_trees=self.trees,
+            n_trees=FOREST.trees,
             ratio_features=1.0,
             min_samples_split=2,
             min_samples_leaf=1,
             max_leaf_nodes=None,  # SMAC's default of 2**20 makes fitting far slower
             n_jobs=1,
             seed=int(rng.integers(2**31)),
-        ).train(X, y)
+        ).train(X, np.append(scores, medians))
 
         def predict(rows: Array) -> tuple[Array, Array]:
             mean, variance = forest.predict(space.features(rows))
-            return mean[:, 0], variance[:, 0] + self.variance_floor
+            return mean[:, 0], variance[:, 0] + FOREST.variance_floor
 
-        return Prediction(predict, y.min())
+        levels = on_scale(history.losses, history.losses[kept], scores)
+        return Prediction(predict, np.append(levels, medians), FOREST.steps)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The default surrogate: a Gaussian process for mixed and conditional spaces.
+"""A Gaussian process surrogate for mixed and conditional spaces.
 
 It is not SMAC3's own, which takes seconds to fit.
 """
@@ -13,9 +13,15 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ray_warmstart.models.gaussian_process import GaussianProcess
-from ray_warmstart.models.kernels import NOISE_FLOOR, Kernel, fit_kernel, matern
-from ray_warmstart.models.loss_kernel import LossKernel
-from ray_warmstart.models.surrogate import Prediction, Refitted, quantiles, representatives, warped
+from ray_warmstart.models.kernels import NOISE_FLOOR, Kernel, Observations
+from ray_warmstart.models.surrogate import (
+    Prediction,
+    Refitted,
+    on_scale,
+    quantiles,
+    representatives,
+    warped,
+)
 from ray_warmstart.records import History
 from ray_warmstart.space.core import MIDDLE, Mask, Space
 from ray_warmstart.space.parameters import Array, is_unordered
@@ -40,8 +46,7 @@ class GPSettings:
         first_results: not counting so many at the start.
         high_dimension: Above this, fewer trials have a margin, and the prior length scale grows
             more slowly.
-        failure_penalty: Added to the mean where the nearest trials failed. Beyond them, the
-            process would otherwise revert to its prior mean.
+        steps: Of the local search of its acquisition function.
     """
 
     max_results: int = 240
@@ -57,7 +62,7 @@ class GPSettings:
     patience: int = 10
     first_results: int = 8
     high_dimension: int = 10
-    failure_penalty: float = 3.0
+    steps: tuple[float, ...] = (0.35, 0.12, 0.035)
 
 
 GP = GPSettings()
@@ -68,33 +73,29 @@ PLAIN = Kernel(np.array([0.5]), amplitude=1, noise=0.05)
 class GPSurrogate:
     """Running trials are taken to turn out as predicted, so nothing is to be gained near them."""
 
-    steps: tuple[float, ...] = (0.35, 0.12, 0.035)
-    random_share = 0.0
-
     def __init__(self) -> None:
         self._kernel = Refitted(fit_loss_kernel)
 
     def fit(self, space: Space, history: History, rng: np.random.Generator) -> Prediction:
         kernel, (kept, X) = self._kernel(space, history), training_points(space, history)
         known, (targets, noisiness) = len(kept), targets_of(history.losses[kept])
-        noise = np.append(kernel.noise**2 * noisiness, np.zeros(len(X) - known)) + NOISE_FLOOR
+        noise = kernel.noise**2 * noisiness + history.unknown[kept]
+        noise = np.append(noise, np.zeros(len(X) - known)) + NOISE_FLOOR
         process = GaussianProcess(gram := kernel(X, X), noise)
-        weights, failed = process.weights(targets), np.isnan(history.losses[kept])
-        outwardness = _outwardness(X[:known], targets, kernel.ordered)
+        weights = process.weights(targets)
+        outwardness = _outwardness(X[:known], targets, _ordered(space))
         penalty = 2 * GP.boundary_penalty / (dimension := _dimension(history.rows[kept]))
 
         def predict(rows: Array) -> tuple[Array, Array]:
             cross = kernel(x := space.features(rows, MIDDLE), X)
-            mean = cross[:, :known] @ weights
-            if failed.any():
-                lengths = kernel.lengths
-                nearness = matern(x / lengths, X[:known] / lengths) ** 4 + 1e-300
-                mean += GP.failure_penalty * (nearness @ failed) / nearness.sum(axis=1)
             variance = process.variance(kernel.diagonal(x), cross)
-            return mean, np.maximum(variance * np.exp(-penalty * outwardness(x)), NOISE_FLOOR**2)
+            variance *= np.exp(-penalty * outwardness(x))
+            return cross[:, :known] @ weights, np.maximum(variance, NOISE_FLOOR**2)
 
-        best = np.append(targets, gram[known:, :known] @ weights).min()
-        return Prediction(predict, best - _margin(history.losses, dimension, rng))
+        levels = on_scale(history.losses, history.losses[kept], targets)
+        unmodelled = np.full(len(history.pending) + known - len(X), targets.max())
+        levels = np.concatenate([levels, unmodelled, gram[known:, :known] @ weights])
+        return Prediction(predict, levels, GP.steps, _margin(history.losses, dimension, rng))
 
 
 def targets_of(losses: Array) -> tuple[Array, Array]:
@@ -105,16 +106,23 @@ def targets_of(losses: Array) -> tuple[Array, Array]:
     return (targets - targets.mean()) / (targets.std() or 1), noisiness
 
 
-def fit_loss_kernel(space: Space, rows: Array, losses: Array) -> LossKernel:
+def fit_loss_kernel(space: Space, rows: Array, losses: Array) -> Kernel:
     kept = representatives(losses, GP.max_results)
     return loss_kernel_for(space, rows[kept], *targets_of(losses[kept]))
 
 
-def loss_kernel_for(space: Space, rows: Array, targets: Array, noisiness: Array) -> LossKernel:
-    X, length = space.features(rows, MIDDLE), GP.length_scale * _reach(_dimension(rows))
-    ordered = np.array([p.size > 2 and not is_unordered(p) for p in space.parameters])
-    prior = LossKernel(np.full(X.shape[1], length), 1, 1, GP.noise, ordered[space.owners])
-    return prior.fitted(X, targets, noisiness, space.owners, GP.length_spread)
+def loss_kernel_for(
+    space: Space,
+    rows: Array,
+    targets: Array,
+    noisiness: Array | float = 1,
+    known: Array | float = 0,
+) -> Kernel:
+    """A kernel for standardised `targets`. `Observations` explains the last two arguments."""
+    lengths = np.full(len(space.owners), GP.length_scale * _reach(_dimension(rows)))
+    prior = Kernel(lengths, amplitude=1, noise=GP.noise, trend=1, ordered=_ordered(space))
+    data = Observations(space.features(rows, MIDDLE), targets, noisiness, known)
+    return prior.fitted([data], space.owners, GP.length_spread) if len(rows) else prior
 
 
 def training_points(space: Space, history: History) -> tuple[NDArray[np.intp], Array]:
@@ -131,8 +139,11 @@ def prior_kernel(parameters: int, dimension: float) -> Kernel:
 
 def fit_to_targets(space: Space, rows: Array, targets: Array) -> Kernel:
     """A kernel for standardised `targets`, with a length scale for each parameter."""
-    prior = prior_kernel(len(space), _dimension(rows))
-    return fit_kernel([(space.features(rows, MIDDLE), targets)], prior, space.owners)
+    return loss_kernel_for(space, rows, targets)
+
+
+def _ordered(space: Space) -> Mask:
+    return np.array([p.size > 2 and not is_unordered(p) for p in space.parameters])[space.owners]
 
 
 def _outwardness(X: Array, targets: Array, ordered: Mask) -> Callable[[Array], Array]:
@@ -169,4 +180,4 @@ def _reach(dimension: float) -> float:
 
 
 def _dimension(rows: Array) -> float:
-    return max(1.0, np.isfinite(rows).sum(axis=1).mean())
+    return max(1.0, np.isfinite(rows).sum() / len(rows) if len(rows) else rows.shape[1])

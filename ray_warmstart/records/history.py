@@ -43,5 +43,15 @@ class History:
         return len(self.rows) + len(self.pending)
 
     @property
+    def unknown(self) -> Array:
+        """`noise`, which is 0 if no loss is projected."""
+        return np.zeros(len(self.rows)) if self.noise is None else self.noise
+
+    @property
+    def evidence(self) -> float:
+        """How many whole results the rows are worth."""
+        return float((1 - self.unknown).sum())
+
+    @property
     def successes(self) -> int:
         return int(np.isfinite(self.losses).sum())

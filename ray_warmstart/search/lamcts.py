@@ -51,7 +51,7 @@ class LAMCTSSearch(OptimizerSearch):
         prior: Config | None = None,
         parameter_constraints: Sequence[Callable[[Any], Any]] | None = None,
         roles: Mapping[str, str | None] | None = None,
-        surrogate: str = "gp",
+        surrogate: str | None = None,
         leaf_size: int = 20,
         exploration: float = 0.1,
         curvature: float = 0.01,
@@ -73,7 +73,7 @@ class LAMCTSSearch(OptimizerSearch):
             prior=prior,
             parameter_constraints=parameter_constraints,
             roles=roles,
-            surrogate=check_one_of("surrogate", surrogate, SURROGATES),
+            surrogate=surrogate and check_one_of("surrogate", surrogate, SURROGATES),
             leaf_size=check_count("leaf_size", leaf_size, 2),
             exploration=exploration,
             curvature=curvature,
@@ -91,4 +91,4 @@ class LAMCTSSearch(OptimizerSearch):
 
         names = ("leaf_size", "exploration", "curvature", "confinement")
         tree = TreeSettings(**{name: self._options[name] for name in names})
-        return LAMCTSOptimizer(self._seed, self._options["surrogate"], tree)
+        return LAMCTSOptimizer(self._seed, tree, surrogate=self._options["surrogate"])

@@ -8,7 +8,6 @@ from typing import Any
 
 from ray_warmstart.algorithms.optimizer import Optimizer
 from ray_warmstart.checks import Names, check_count, check_one_of
-from ray_warmstart.records import Goal
 from ray_warmstart.search.adapter import SURROGATES, OptimizerSearch
 from ray_warmstart.search.given import Config
 from ray_warmstart.space.core import Space
@@ -35,7 +34,8 @@ class SMACSearch(OptimizerSearch):
             best if the space declares early stopping.
         outcome_constraints: Limits on reported metrics, such as `["latency <= 20"]`.
         prior: Where you believe that the optimum lies, as values for any of the parameters.
-        surrogate: The model of the loss: "gp" (the default) or SMAC3's "forest".
+        surrogate: The model of the loss: "gp" or SMAC3's "forest". By default they share the
+            trials, by how well each has predicted the results.
         facade: Runs stock SMAC3 instead. It is a facade class, or a function of a `Scenario` and
             keyword options that returns a facade with components of your own.
         n_trials: The budget by which a facade sizes its initial design. By default, the
@@ -98,13 +98,8 @@ class SMACSearch(OptimizerSearch):
         from ray_warmstart.algorithms.bayes.optimizer import BayesianOptimizer
 
         if (facade := self._options["facade"]) is None or not len(space):
-            return BayesianOptimizer(self._seed, self._options["surrogate"] or "gp")
+            return BayesianOptimizer(self._seed, self._options["surrogate"])
         from ray_warmstart.algorithms.bayes.facade import FacadeOptimizer
 
         trials, objectives = self._options["n_trials"] or SMAC_TRIALS, len(self._goal().objectives)
         return FacadeOptimizer(space, self._seed, facade, trials, objectives)
-
-    def _make_goal_optimizer(self, space: Space, goal: Goal) -> Optimizer:
-        if self._options["facade"] is not None:
-            return self._make_optimizer(space)
-        return super()._make_goal_optimizer(space, goal)

@@ -39,7 +39,6 @@ from ray_warmstart.transfer.options import THRIFT, Options, warn_if_unknown
 from ray_warmstart.tune_internals import controller, logger
 
 if TYPE_CHECKING:
-    from ray_warmstart.algorithms.bayes.optimizer import BayesianOptimizer
     from ray_warmstart.transfer.goals import GoalExperience
     from ray_warmstart.transfer.prior import TransferPrior
 
@@ -58,7 +57,7 @@ class WarmStartSearch(OptimizerSearch):
             `Encoder` of your own.
         strategy: "portfolio" picks complementary configurations and learns from each result.
             "nearest" is the published warm start: the winners of the five nearest datasets.
-        thrift: With no time budget, the first trials favour what experience expects to be quick:
+        thrift: With no time budget, trials favour what experience expects to be quick:
             one that takes k times as long must promise k ** thrift times the gain.
     """
 
@@ -88,7 +87,7 @@ class WarmStartSearch(OptimizerSearch):
         prior: Config | None = None,
         parameter_constraints: Sequence[Callable[[Any], Any]] | None = None,
         roles: Mapping[str, str | None] | None = None,
-        surrogate: str = "gp",
+        surrogate: str | None = None,
     ) -> None:
         if not isinstance(experience, Experience | None):
             path = shown(experience) if isinstance(experience, str | os.PathLike) else "runs"
@@ -108,7 +107,7 @@ class WarmStartSearch(OptimizerSearch):
             parameter_constraints=parameter_constraints,
             roles=roles,
             optimizer=check_one_of("optimizer", optimizer, ("smac", "lamcts")),
-            surrogate=check_one_of("surrogate", surrogate, SURROGATES),
+            surrogate=surrogate and check_one_of("surrogate", surrogate, SURROGATES),
             encoder=encoder,
             strategy=strategy,
             thrift=thrift,
@@ -185,6 +184,10 @@ class WarmStartSearch(OptimizerSearch):
         return super()._reconciled(state | {"options": _with_encoder(state["options"])})
 
     @property
+    def _model(self) -> str:
+        return self._task.model
+
+    @property
     def _experience(self) -> Experience | None:
         return None if self._store is None else self._store.experience
 
@@ -217,23 +220,17 @@ class WarmStartSearch(OptimizerSearch):
             self._recorder.write(self._log, results, self.study.space, whole=whole)
 
     def _make_optimizer(self, space: Space) -> Optimizer:
-        self._announce(prior := self._prior(space))
-        return prior.optimizer(self._seed, self._cold())
-
-    def _make_goal_optimizer(self, space: Space, goal: Goal) -> Optimizer:
-        from ray_warmstart.algorithms.goals.ranking import ByRank
-
-        if self._options["surrogate"] == "forest" or self._transfer.strategy == "nearest":
-            return ByRank(self._make_optimizer(space))
-        self._announce(self._prior(space))
-        return self._fit(space).optimizer(self._seed, self._cold())
-
-    def _cold(self) -> BayesianOptimizer:
         from ray_warmstart.algorithms.bayes.lamcts import LAMCTSOptimizer
         from ray_warmstart.algorithms.bayes.optimizer import BayesianOptimizer
 
+        self._announce(prior := self._prior(space))
+        self.study.log.past_runs = [run.trials() for run in prior.closest_own_runs()]
         kind = LAMCTSOptimizer if self._options["optimizer"] == "lamcts" else BayesianOptimizer
-        return kind(self._seed, self._options["surrogate"])
+        make = partial(kind, surrogate=self._options["surrogate"])
+        return self._fit(space).optimizer(self._seed, make)
+
+    def _make_goal_optimizer(self, space: Space, goal: Goal) -> Optimizer:
+        return self._make_optimizer(space)
 
     def _announce(self, prior: TransferPrior) -> None:
         from ray_warmstart.transfer.reading import reading

@@ -11,8 +11,8 @@ from ray_warmstart.encoders.catalogue import Embedding
 from ray_warmstart.encoders.encoder import PROBES
 from ray_warmstart.experience.task import Task
 from ray_warmstart.families import CLASSIFIER, CLASSIFIERS, FAMILIES
-from ray_warmstart.families.metrics import recorded_metric
 from ray_warmstart.records import Run
+from ray_warmstart.roles.metrics import recorded_metric
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.projection import Projection
 from ray_warmstart.store.bundles import builtin_runs

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,22 +11,8 @@ from ray_warmstart.encoders.encoder import PROBES
 from ray_warmstart.encoders.fingerprint import EMPTY, shared_values
 from ray_warmstart.encoders.sample import COLUMNS
 from ray_warmstart.experience.task import Task
-from ray_warmstart.families.metrics import implied_kind, recorded_metric
 from ray_warmstart.records import Run
-
-FILLERS = {
-    *("val", "valid", "validation", "eval", "test", "dev", "holdout", "cv", "mean", "avg", "best"),
-    *("final", "metric", "metrics", "summary", "user", "attrs"),
-    *("value", "values", "score", "objective", "target", "result"),
-}
-"""Words of a metric's name that do not say what it measures."""
-SYNONYMS = {"acc": "accuracy", "err": "error", "rocauc": "auc", "auroc": "auc"}
-COSTS = {
-    *("latency", "time", "runtime", "walltime", "duration", "seconds", "secs", "ms"),
-    *("throughput", "speed", "fps", "memory", "mem", "ram", "size", "bytes", "mb", "gb"),
-    *("params", "parameters", "flops", "gflops", "macs", "energy"),
-}
-"""Words for what a model uses up. The cheapest configurations are seldom good by other metrics."""
+from ray_warmstart.roles.metrics import is_cost, measure_of, recorded_metric
 
 LAYOUT = ("log_columns", "log_classes", "categorical")
 DRIFT = {
@@ -66,7 +51,7 @@ class Selection:
 def select(task: Task, own: Sequence[Run], metric: str | None) -> Selection:
     """Leave out the runs with no result, and those that measure a cost if the search does not."""
     usable = [run for run in own if run.has_results]
-    same = [run for run in usable if is_same_task(task, run) and run.winner() is not None]
+    same = [run for run in usable if is_same_task(task, run) and _has_leader(run)]
     metric = metric or _assumed_metric(same, usable)
     related = {run.id for run in usable if is_cost(scored_by(run, metric)) == is_cost(metric)}
     wanted = measure_of(metric)
@@ -92,7 +77,7 @@ def scored_by(run: Run, metric: str | None) -> str:
 
 
 def is_same_task(task: Task, run: Run) -> bool:
-    """By name unless the tables belie it, and with no name by the tables alone."""
+    """Runs match by task name, unless their tables differ. With no name, the tables decide."""
     if task.kind and run.kind and task.kind != run.kind:
         return False
     new, old = task.descriptions.get(PROBES, {}), run.descriptions.get(PROBES, {})
@@ -117,6 +102,10 @@ def is_same_task(task: Task, run: Run) -> bool:
     return all(gaps[name] <= most for name, most in limits.items())
 
 
+def _has_leader(run: Run) -> bool:
+    return run.winner() is not None or "interrupted" in run.statuses
+
+
 def _shares_values(task: Task, run: Run) -> bool | None:
     """None if either has no fingerprint."""
     if task.fingerprint is None or run.fingerprint is None:
@@ -135,21 +124,3 @@ def _assumed_metric(same: list[Run], usable: list[Run]) -> str | None:
             stacklevel=2,
         )
     return metric
-
-
-def _words(metric: str | None) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", metric or "").lower())
-
-
-def measure_of(metric: str | None) -> str:
-    """What a name measures: the same for "val_acc" and "Accuracy", and nothing for "value"."""
-    measure = "".join(SYNONYMS.get(word, word) for word in _words(metric) if word not in FILLERS)
-    return "" if measure.isdigit() else SYNONYMS.get(measure, measure)
-
-
-def is_cost(metric: str | None) -> bool:
-    """A name such as "delivery_time_mae" is that of an error."""
-    words = _words(metric)
-    if COSTS.isdisjoint(words) or "loss" in words:
-        return False
-    return not (implied_kind(metric) or recorded_metric(metric))

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ray_warmstart.algorithms.warm.portfolio import PORTFOLIO, Hypothesis, Predict, Scenario
 from ray_warmstart.experience.task import Task
+from ray_warmstart.models.prior import PORTFOLIO, Hypothesis, Predict, Prior, Scenario
 from ray_warmstart.records import Run
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.sources import Adjustment
@@ -74,6 +74,7 @@ class Evidence:
     hypotheses: tuple[Hypothesis, ...] = PORTFOLIO.hypotheses
     instability: Callable[[Array], Array] | None = None
     notes: Sequence[str] = ()
+    alternatives: tuple[int, ...] = ()
 
 
 class Mixture:
@@ -104,12 +105,22 @@ class Mixture:
             latest = latest + (earlier @ self._earlier.weights)[:, None]
         return points, np.hstack([earlier, latest])
 
-    def scenarios(self) -> tuple[Scenario, ...]:
-        """Those of the first source, each with the other sources' runs beside it."""
+    def prior(self) -> Prior:
+        """The first source's scenarios and hypotheses, with all the runs and the latest costs."""
         first, *others = self.parts
-        return tuple(
+        scenarios = [
             replace(one, predict=Mixture([replace(first, predict=one.predict), *others]).predict)
             for one in first.scenarios
+        ]
+        return Prior(
+            predict=self.predict,
+            weights=self.weights,
+            winners=np.vstack([part.winners for part in self.parts]),
+            costs=next((part.costs for part in reversed(self.parts) if part.costs), None),
+            scenarios=tuple(scenarios),
+            hypotheses=first.hypotheses,
+            validated=self.share(lambda part: part.validated) > EVIDENCE.validated_share,
+            alternatives=first.alternatives,
         )
 
     def mean(self, rows: Array) -> Array:

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ray_warmstart.algorithms.warm.portfolio import greedy
 from ray_warmstart.families.family import Family
+from ray_warmstart.models.prior import greedy
 from ray_warmstart.models.surfaces import SHIFT, Surfaces
 from ray_warmstart.records import Run
 from ray_warmstart.space.columns import Columns, column
@@ -50,11 +50,11 @@ class Knowledge:
 
     def evidence(self, projection: Projection) -> Evidence:
         return Evidence(
-            self.runs,
-            partial(self._predict, projection),
-            projection.rows(self._starts),
-            self._surfaces.profiles,
-            partial(projection.adjustments, self._winners),
+            runs=self.runs,
+            predict=partial(self._predict, projection),
+            winners=projection.rows(self._starts),
+            profiles=self._surfaces.profiles,
+            adjustments=partial(projection.adjustments, self._winners),
         )
 
     def portfolio(self, space: Space, size: int) -> Array:

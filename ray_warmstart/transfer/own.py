@@ -14,16 +14,16 @@ from ray_warmstart.encoders.catalogue import Embedding
 from ray_warmstart.experience.task import Task
 from ray_warmstart.families import vocabulary
 from ray_warmstart.models import regrets
-from ray_warmstart.models.kernels import Kernel, fit_kernel
+from ray_warmstart.models.cost import BY_NAME, MOST_TRIALS, SHORTEST, CostModel
+from ray_warmstart.models.kernels import Kernel, Observations
 from ray_warmstart.models.surfaces import SHIFT, SURFACES, Surfaces
 from ray_warmstart.records import Run
 from ray_warmstart.space.columns import varies
-from ray_warmstart.space.core import Space
+from ray_warmstart.space.core import MIDDLE, Space
 from ray_warmstart.space.matching.sources import Adjustment
 from ray_warmstart.space.matching.translation import Placement, Translation
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.transfer.comparable import Selection, scored_by
-from ray_warmstart.transfer.costs import log_costs
 from ray_warmstart.transfer.evidence import EVIDENCE, Evidence, Mixture
 from ray_warmstart.transfer.relevance import own_weights
 
@@ -65,7 +65,7 @@ class OwnRuns:
         if not placed:
             return None
         evidence = own_evidence(placed, translation, earlier.mean if earlier.parts else None)
-        costs, is_residual = log_costs(placed, space), bool(earlier.parts)
+        costs, is_residual = _costs(placed, space), bool(earlier.parts)
         return replace(
             evidence, source="own", weights=weights, is_residual=is_residual, costs=costs
         )
@@ -99,6 +99,8 @@ class PlacedRun:
         self.placement = translation.place(run.configs, len(run))
         losses = run.losses(metric)
         order = np.argsort(losses, kind="stable")
+        leaders = run.ranking().order([*run.modes].index(metric) if metric in run.modes else 0)
+        order = np.append(leaders, order[~np.isin(order, leaders)]).astype(int)
         order = order[~self.placement.excluded[order]]
         if len(order) > (most := OWN.max_trials):
             spread = np.linspace(most // 3, len(order) - 1, most * 2 // 3)
@@ -143,7 +145,13 @@ def own_evidence(
         return unit / np.minimum(lengths, OWN.max_length), surfaces(x) + penalty[:, None]
 
     adjustments = partial(_adjustments, runs, translation)
-    return Evidence([run.run for run in runs], predict, winners, surfaces.profiles, adjustments)
+    return Evidence(
+        runs=[run.run for run in runs],
+        predict=predict,
+        winners=winners,
+        profiles=surfaces.profiles,
+        adjustments=adjustments,
+    )
 
 
 def _kernel(points: Sequence[Array], targets: Sequence[Array]) -> Kernel:
@@ -151,8 +159,37 @@ def _kernel(points: Sequence[Array], targets: Sequence[Array]) -> Kernel:
     spans, runs = np.maximum(np.median([np.ptp(x, axis=0) for x in points], axis=0), 1), []
     for x, z in zip(points[: OWN.kernel_runs], targets, strict=False):
         some = np.linspace(0, len(x) - 1, min(len(x), OWN.kernel_trials)).astype(int)
-        runs.append((x[some], z[some] - z[some].mean()))
-    return fit_kernel(runs, Kernel(EVIDENCE.unknown_length * spans, amplitude=0.8, noise=0.15))
+        runs.append(Observations(x[some], z[some] - z[some].mean()))
+    return Kernel(EVIDENCE.unknown_length * spans, amplitude=0.8, noise=0.15).fitted(runs)
+
+
+def _costs(runs: Sequence[PlacedRun], space: Space) -> Callable[[Array], Array] | None:
+    """The log of each row's training time over the usual one, or None if that is unknown.
+
+    It is at least 0, or the search would begin with models too small to learn anything.
+    Only runs that stopped trials early count, since their aim was to save time, not trials.
+    """
+    parts = []
+    for placed in runs:
+        run, at = placed.run, placed.positions
+        if run.stopped and run.seconds and run.budgets:
+            budgets, seconds = np.array([run.budgets, run.seconds], dtype=float)[:, at]
+            if (timed := (budgets > 0) & np.isfinite(seconds + placed.losses)).any():
+                logs = np.log([budgets[timed], np.maximum(seconds[timed], SHORTEST)]).T
+                parts.append(np.hstack([placed.rows[timed], logs - logs.mean(axis=0)]))
+    if not parts:
+        return None
+    table = np.vstack(parts)
+    rows, (budgets, seconds) = table[:MOST_TRIALS, :-2], table[:MOST_TRIALS, -2:].T
+    model = CostModel(space.features(rows, MIDDLE), budgets, np.exp(seconds), BY_NAME)
+
+    def log_seconds(rows: Array) -> Array:
+        return model.predict(space.features(rows, MIDDLE), np.zeros(len(rows)))[0]
+
+    usual = np.median(
+        log_seconds(np.vstack([rows[:1], space.sample(400, np.random.default_rng(0))]))
+    )
+    return lambda rows: np.maximum(log_seconds(rows) - usual, 0)
 
 
 def _adjustments(runs: Sequence[PlacedRun], translation: Translation) -> list[Adjustment]:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import is_
 
@@ -12,15 +11,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ray_warmstart.algorithms.bayes.optimizer import BayesianOptimizer
+from ray_warmstart.algorithms.belief import FirstPoints
 from ray_warmstart.algorithms.optimizer import Optimizer
 from ray_warmstart.algorithms.warm.landmarks import nearest
-from ray_warmstart.algorithms.warm.optimizer import InitialPoints, WarmStartOptimizer
-from ray_warmstart.algorithms.warm.portfolio import Prior
 from ray_warmstart.checks import check_count, check_seed, listed
 from ray_warmstart.encoders.catalogue import Embedding, embedding
 from ray_warmstart.encoders.network import NETWORK, network_vector
 from ray_warmstart.experience.task import Task
 from ray_warmstart.families import KNOWN, vocabulary
+from ray_warmstart.models.prior import Prior
 from ray_warmstart.records import Objective, Run, Trial, TrialLog
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.translation import Translation
@@ -28,7 +27,7 @@ from ray_warmstart.space.parameters import Array
 from ray_warmstart.transfer import relevance
 from ray_warmstart.transfer.builtin import BuiltinRuns
 from ray_warmstart.transfer.comparable import Selection, select
-from ray_warmstart.transfer.evidence import EVIDENCE, EvidenceSource, Mixture
+from ray_warmstart.transfer.evidence import EvidenceSource, Mixture
 from ray_warmstart.transfer.networks import without_scikit_learn
 from ray_warmstart.transfer.options import NOTHING_NEAR, Options
 from ray_warmstart.transfer.own import OwnRuns
@@ -82,27 +81,28 @@ class TransferPrior:
         if not runs and (own or task.model in KNOWN):
             warnings.warn(_why_cold(task, space, own, selection), stacklevel=2)
 
-    def optimizer(self, seed: int, cold: BayesianOptimizer, *, learns: bool = True) -> Optimizer:
-        """One that starts from these runs, and hands over to `cold` if it `learns` of results."""
-        mixture, prior = self.mixture, None
-        if not mixture.runs:
-            return cold
-        then: Optimizer = cold
-        if self.options.strategy == "portfolio":
-            starts = np.vstack([part.winners for part in mixture.parts])
-            costs = next((part.costs for part in reversed(mixture.parts) if part.costs), None)
-            validated = mixture.share(lambda part: part.validated) > EVIDENCE.validated_share
-            first = mixture.parts[0]
-            prior = Prior(mixture.predict, mixture.weights, starts, costs, mixture.scenarios())
-            prior = replace(prior, hypotheses=first.hypotheses, instability=first.instability)
-            then = WarmStartOptimizer(prior, cold, validated, self.options.thrift, checks=learns)
-        rows = self.space.complete(self.winners[self._first_runs()], np.random.default_rng(seed))
-        return InitialPoints(rows, then, prior) if len(rows) else then
+    def optimizer(
+        self,
+        seed: int,
+        make: Callable[..., Optimizer],
+        priors: Mapping[str, Prior],
+        first: Array | None = None,
+    ) -> Optimizer:
+        """One that tries the `first` rows, by default earlier winners, and then follows `priors`.
+
+        `make` takes the arguments of `BayesianOptimizer`.
+        """
+        is_followed = self.options.strategy == "portfolio"
+        then = make(seed, priors=priors if is_followed else {}, thrift=self.options.thrift)
+        if first is None:
+            first = self.winners[self._first_runs() if self.mixture.runs else []]
+        return FirstPoints(then, [*self.space.complete(first, np.random.default_rng(seed))])
 
     def suggest(self, count: int, seed: int | None) -> list[Array]:
         """What a search would start if it could start `count` trials at once."""
         count, seed = check_count("n", count, 0), check_seed(seed)
-        optimizer = self.optimizer(seed, BayesianOptimizer(seed), learns=False)
+        priors = {"loss": self.mixture.prior()} if self.mixture.runs else {}
+        optimizer = self.optimizer(seed, BayesianOptimizer, priors)
         log = TrialLog(Objective("loss", "min"))
         with threadpool_limits(1):
             for position in range(count):
@@ -111,6 +111,11 @@ class TransferPrior:
                     break
                 log.add(Trial(str(position), {}, source=found.source, row=found.row))
         return [*log.rows(len(self.space))]
+
+    def closest_own_runs(self) -> list[Run]:
+        """The few of the user's runs that have the most weight."""
+        order = np.argsort(-self.mixture.weights, kind="stable")
+        return [self.mixture.runs[i] for i in order if self.mixture.part_of[i].source == "own"][:5]
 
     def summary(self) -> str:
         """Which runs are used, in a sentence or two."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ray_warmstart.algorithms.bayes.optimizer import BayesianOptimizer
@@ -18,8 +20,8 @@ HARD_BOUNDARY = 10_000
 
 
 class LAMCTSOptimizer(BayesianOptimizer):
-    def __init__(self, seed: int, surrogate: str = "gp", tree: TreeSettings | None = None) -> None:
-        super().__init__(seed, surrogate)
+    def __init__(self, seed: int, tree: TreeSettings | None = None, **options: Any) -> None:
+        super().__init__(seed, **options)
         self._settings = settings = tree or TreeSettings()
         self.tree = Refitted(lambda space, rows, y: Node(space.features(rows), y, settings))
 

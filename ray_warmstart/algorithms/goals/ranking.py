@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.stats import rankdata
 
-from ray_warmstart.algorithms.optimizer import UNGUIDED, Guidance, Optimizer, Proposal
 from ray_warmstart.records import Objective, Report, TrialLog
 from ray_warmstart.records.pareto import pareto_ranks
-from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
 
 RANK = Objective("rank", "min")
@@ -32,21 +30,9 @@ def constrained_ranks(losses: Array, excesses: Array) -> Array:
     return ranks
 
 
-@dataclass(frozen=True)
-class ByRank:
-    """Shows an optimiser of one objective each trial's `constrained_ranks` as its loss."""
-
-    optimizer: Optimizer
-
-    def propose(
-        self, space: Space, log: TrialLog, rng: np.random.Generator, guidance: Guidance = UNGUIDED
-    ) -> Proposal | None:
-        return self.optimizer.propose(space, log.cached(ranked_log), rng, guidance)
-
-
 def ranked_log(log: TrialLog) -> TrialLog:
-    """The trials, each with its rank as its only report."""
-    if log.goal.is_plain:
+    """The trials, each with its rank as its only report, unless their losses rank them so."""
+    if log.goal.is_plain or (len(log.goal.objectives) == 1 and not (log.excesses() > 0).any()):
         return log
     ranked = TrialLog(RANK, log.unit)
     ranks = constrained_ranks(log.outcomes(), log.excesses())
@@ -55,3 +41,7 @@ def ranked_log(log: TrialLog) -> TrialLog:
         reports = [Report(trial.budget, trial.seconds, {RANK.metric: rank})]
         ranked.add(replace(trial, status=status, reports=reports))
     return ranked
+
+
+def ByRank(plain):  # type: ignore
+    return plain

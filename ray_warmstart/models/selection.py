@@ -1,0 +1,89 @@
+"""Sharing a search's trials between the Gaussian process and SMAC3's forest."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import expit
+
+from ray_warmstart.models.gp_surrogate import GP, GPSurrogate
+from ray_warmstart.models.surrogate import Prediction, Refitted, Surrogate, quantiles
+from ray_warmstart.records import History
+from ray_warmstart.space.core import Space
+from ray_warmstart.space.parameters import Array
+
+
+@dataclass(frozen=True)
+class SelectionSettings:
+    """The results are cut into blocks, and both models predict each block from those before it.
+
+    Attributes:
+        first_results: The first block begins after so many results,
+        growth: and each next one after this many times as many.
+        blocks: Only the latest so many count.
+        sharpness: The log odds that the forest gains for each standard error by which it leads.
+        least_share: Each model keeps at least this share of the trials.
+    """
+
+    first_results: int = 8
+    growth: float = 1.4
+    blocks: int = 4
+    sharpness: float = 1.0
+    least_share: float = 0.1
+
+
+SELECTION = SelectionSettings()
+
+
+class GPOrForest:
+    """Each fit is one of the two, drawn by how well it has predicted results before seeing them."""
+
+    def __init__(self) -> None:
+        self._process, self.forest_share = GPSurrogate(), Refitted(self._share)
+        self._fits: dict[bytes, list[Prediction]] = {}
+
+    def fit(self, space: Space, history: History, rng: np.random.Generator) -> Prediction:
+        is_forest = rng.random() < self.forest_share(space, history)
+        return (surrogate_named("forest") if is_forest else self._process).fit(space, history, rng)
+
+    def _share(self, space: Space, rows: Array, losses: Array) -> float:
+        edges = [SELECTION.first_results]
+        while edges[-1] < len(rows):
+            edges.append(int(edges[-1] * SELECTION.growth) + 1)
+        edges, fits, leads = edges[-SELECTION.blocks - 1 :], {}, [np.zeros(1)]
+        for start, end in pairwise(edges):
+            past, key = History(rows[:start], losses[:start], rows[:0]), losses[:start].tobytes()
+            if past.successes < 2:
+                continue
+            key += past.rows.tobytes()
+            fits[key] = self._fits.get(key) or [
+                surrogate_named(name).fit(space, past, np.random.default_rng(0))
+                for name in ("gp", "forest")
+            ]
+            new = np.arange(start, min(end, len(rows)))[-GP.max_results :]
+            process, forest = (_errors(fit, rows[new], losses, new, start) for fit in fits[key])
+            leads.append(process - forest)
+        self._fits, lead = fits, np.concatenate(leads)
+        share = expit(SELECTION.sharpness * lead.sum() / (np.linalg.norm(lead) or 1))
+        return float(np.clip(share, SELECTION.least_share, 1 - SELECTION.least_share))
+
+
+def surrogate_named(name: str | None) -> Surrogate:
+    """The model called "gp" or "forest", or with no name both."""
+    if name != "forest":
+        return GPSurrogate() if name == "gp" else GPOrForest()
+    from ray_warmstart.models.forest import Forest
+
+    return Forest()
+
+
+def _errors(fit: Prediction, rows: Array, losses: Array, new: Array, known: int) -> Array:
+    """The squared error of each row's predicted quantile among the `known` first results."""
+    ranks = quantiles(losses)
+    actual = (ranks[new, None] > ranks[:known]).mean(axis=1)
+    actual += (ranks[new, None] == ranks[:known]).mean(axis=1) / 2
+    order = np.argsort(fit.levels)
+    predicted = np.interp(fit.predict(rows)[0], fit.levels[order], quantiles(fit.levels)[order])
+    return np.asarray((predicted - actual) ** 2)
