@@ -1,153 +1,156 @@
 """Fits the prior that ships: python -m benchmarks.networks.fit DATA
 
-A task's coefficients are the published rule's, plus a correction that all tasks share, one for its
-source and one of its own. All three have normal priors, and the most probable are found. Only the
-first is kept, so a habit of one source moves the result little, however many tasks it has.
+Each recipe or sweep is a noisy measurement of some settings' optima. A Bayesian linear regression
+moves the rules towards them. The measurements of one source share an offset, which is not kept, so
+a source's habits move the result little, however many tasks it has.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Sequence
-from dataclasses import asdict
-from itertools import groupby, islice
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from benchmarks.networks.problem import Sweep
+from benchmarks.networks.recipes import SOURCE as RECIPES
 from benchmarks.networks.rules import RULES
-from benchmarks.networks.sources import all_sweeps
 from ray_warmstart.families.networks import NETWORKS
-from ray_warmstart.families.networks.features import RATE
-from ray_warmstart.families.networks.reading import Reading
-from ray_warmstart.models.surfaces import SHIFT
-from ray_warmstart.transfer.network_model import PARTS, PRIORS, NetworkPrior, penalty, saturated
+from ray_warmstart.roles import read_roles
+from ray_warmstart.space.parameters import Array
+from ray_warmstart.transfer.network_model import ASSUMED, PRIORS, NetworkPrior, distance
 
-MOST_SWEEPS, MOST_RECOMMENDED = 12, 40
+MOST_TASKS = 40
 """Of one source."""
-MOST_ROWS = 160
-INDEPENDENT_ROWS = 50
-"""A sweep's errors are correlated, so it counts as no more rows than this."""
-MOST_REGRET = 3
-DEVIATIONS = {"shared": 1.0, "source": 0.7, "task": 0.7}
-"""Of each correction, in the rule's deviations between tasks."""
-RULE_TASKS = 6
-"""The rule's deviation of the best learning rate counts as so many fitted tasks."""
-STEPS = 200
+BEST_SHARE, FEWEST_BEST = 0.1, 3
+"""Which of a sweep's rows show where its optimum is."""
+TASK_DEVIATION, RECIPE_DEVIATION, SWEEP_DEVIATION = 0.7, 0.7, 1.5
+"""Of a task's and a source's offsets, in the rule's deviations between tasks.
+
+A source of sweeps strays further, since its ranges and its small models bias all its tasks alike.
+"""
+RULE_SOURCES = 4
+"""The rule's deviation between tasks counts as so many sources."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """Of how far one task's optimum lies above the rule's."""
+
+    source: str
+    offset: float
+    variance: float
+    predictors: Mapping[str, float]
 
 
 def fit(model: str, sweeps: Sequence[Sweep]) -> NetworkPrior:
     """The family's prior, given those of the sweeps that are of it."""
-    rules, chosen = RULES[model], []
-    ours = sorted((s for s in sweeps if s.task.model == model), key=lambda sweep: sweep.source)
-    for _, group in groupby(ours, lambda sweep: sweep.source):
-        same = [*group]
-        chosen += islice(same, MOST_RECOMMENDED if same[0].losses is None else MOST_SWEEPS)
-    if not chosen:
-        return rules
-    sources, source_of = np.unique([sweep.source for sweep in chosen], return_inverse=True)
-    means, deviations = torch.tensor([*rules.coefficients.values()]).T
-    counts = {"shared": 1, "source": len(sources), "task": len(chosen)}
-    z = {level: torch.zeros(n, len(means), requires_grad=True) for level, n in counts.items()}
-    data, log_scales = _Data(model, chosen), torch.ones(len(chosen), requires_grad=True)
-    optimizer = torch.optim.Adam([*z.values(), log_scales], lr=0.15)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
-    for _ in range(STEPS):
-        shared, source, task = (DEVIATIONS[level] * values for level, values in z.items())
-        coefficients = means + deviations * (shared + source[source_of] + task)
-        surprise = (
-            sum(values.square().sum() for values in z.values()) + log_scales.square().sum() / 4
-        )
-        optimizer.zero_grad()
-        (data.misfit(coefficients, log_scales) + surprise / 2).backward()
-        optimizer.step()
-        schedule.step()
-    means, rate = means + deviations * shared[0], [*rules.coefficients].index(f"{RATE}.optimum")
-    apart = (source[source_of] + task)[data.is_sweep, rate]
-    variance = (RULE_TASKS + apart.square().sum().item()) / (RULE_TASKS + len(apart))
-    deviations[rate] *= max(variance, 1) ** 0.5  # the sources' tasks are more alike than users'
-    pairs = zip(rules.coefficients, means.tolist(), deviations.tolist(), strict=True)
+    by_source, measured = defaultdict(list), defaultdict(list)
+    for sweep in sweeps:
+        if sweep.task.model == model and len(by_source[sweep.source]) < MOST_TASKS:
+            by_source[sweep.source].append(sweep)
+    chosen = [sweep for same in by_source.values() for sweep in same]
+    for sweep in chosen:
+        for term, measurement in _measurements(sweep):
+            measured[term].append(measurement)
+    coefficients = dict(RULES[model].coefficients)
+    for term, measurements in measured.items():
+        coefficients |= _posterior(term, coefficients, measurements)
     return NetworkPrior(
-        {name: (round(mean, 3), round(deviation, 3)) for name, mean, deviation in pairs},
-        sources.tolist(),
-        sum(min(len(sweep.configs), MOST_ROWS) for sweep in chosen),
+        {name: [round(float(x), 3) for x in pair] for name, pair in coefficients.items()},
+        sorted(by_source),
+        sum(len(sweep.configs) for sweep in chosen),
     )
 
 
-class _Data:
-    """The rows of all the sweeps, with a column for each term and for each shift."""
-
-    def __init__(self, model: str, sweeps: Sequence[Sweep]) -> None:
-        rules, names = RULES[model], [*RULES[model].coefficients]
-        shifts = [name.removeprefix("shift.") for name in names if name.startswith("shift.")]
-        self._parts = [[names.index(f"{term}.{part}") for term in rules.terms] for part in PARTS]
-        self._slopes = [names.index(f"shift.{name}") for name in shifts]
-        self._is_rate = torch.tensor([term == RATE for term in rules.terms])
-        self._deviations = torch.tensor(
-            [rules.coefficients[f"{t}.optimum"][1] for t in rules.terms]
-        )
-        columns = zip(*(_columns(sweep, rules.terms, shifts) for sweep in sweeps), strict=True)
-        terms, moves, targets = ([torch.tensor(x).float() for x in part] for part in columns)
-        self._counts = torch.tensor([*map(len, targets)])
-        self._task = torch.arange(len(sweeps)).repeat_interleave(self._counts)
-        self._terms, self._shifts, self._targets = map(torch.cat, (terms, moves, targets))
-        self._applies, self._terms = ~self._terms.isnan(), self._terms.nan_to_num()
-        self.is_sweep = torch.tensor([sweep.losses is not None for sweep in sweeps])
-
-    def misfit(self, coefficients: Tensor, log_scales: Tensor) -> Tensor:
-        """The negative log likelihood. Each sweep has a level and a noise of its own."""
-        task = self._task
-        optimum, below, above = (coefficients[:, columns][task] for columns in self._parts)
-        moved = (self._shifts * coefficients[:, self._slopes][task]).sum(1, keepdim=True)
-        apart = (self._terms - optimum - moved * self._is_rate) * self._applies
-        penalties = penalty(apart, below, above)
-        least = torch.zeros(len(log_scales), penalties.shape[1]).scatter_reduce(
-            0, task[:, None].expand_as(penalties), penalties, "amin", include_self=False
-        )
-        regrets = saturated(penalties.sum(1) - least.sum(1)[task]) * log_scales.exp()[task]
-        errors = (regrets + SHIFT).log() - self._targets
-        variances = self._mean((errors - self._mean(errors)[task]) ** 2) + 0.03**2
-        swept = self._counts.clip(max=INDEPENDENT_ROWS) * variances.log() / 2
-        # A recommended configuration is a noisy and sometimes wild measurement of the optimum.
-        recommended = self._mean((2.5 * ((apart / self._deviations) ** 2 / 4).log1p()).sum(1))
-        return torch.where(self.is_sweep, swept, recommended).sum()
-
-    def _mean(self, values: Tensor) -> Tensor:
-        return torch.zeros(len(self._counts)).index_add(0, self._task, values) / self._counts
+def _posterior(
+    term: str, rules: Mapping[str, Sequence[float]], measured: Sequence[Measurement]
+) -> dict[str, tuple[float, float]]:
+    predictors = [name for name in measured[0].predictors if f"{term}.{name}" in rules]
+    means, deviations = np.array([rules[f"{term}.{name}"] for name in predictors]).T
+    X = np.array([[each.predictors[name] for name in predictors] for each in measured])
+    y, noise = np.array([(each.offset, each.variance) for each in measured]).T
+    sources, spread = np.array([each.source for each in measured]), deviations[0]
+    together = sources[:, None] == sources
+    shared = np.where(noise > 0, SWEEP_DEVIATION, RECIPE_DEVIATION)
+    errors = spread**2 * (shared**2 * together + TASK_DEVIATION**2 * np.eye(len(y)))
+    weighted = np.linalg.solve(errors + np.diag(noise), X)
+    covariance = np.linalg.inv(X.T @ weighted + np.diag(deviations**-2.0))
+    change = covariance @ weighted.T @ y
+    # Slopes keep their uncertainty. The optimum's deviation is that of the tasks around the fit.
+    weights = spread**2 / (spread**2 + noise) / together.sum(axis=1)
+    scatter = RULE_SOURCES * spread**2 + weights @ (y - X @ change) ** 2
+    deviations = np.sqrt([scatter / (RULE_SOURCES + weights.sum()), *np.diag(covariance)[1:]])
+    pairs = zip(predictors, means + change, deviations, strict=True)
+    return {f"{term}.{name}": (mean, deviation) for name, mean, deviation in pairs}
 
 
-def _columns(sweep: Sweep, terms: list[str], shifts: list[str]) -> tuple[np.ndarray, ...]:
-    """A sample of the rows' terms and shifts, and their log regrets."""
-    family = NETWORKS[sweep.task.model]
-    reading = Reading(sweep.space, family.vocabulary)
-    odds, size = family.likely_optimizers(reading), family.size(sweep.task.descriptions)
-    some = np.random.default_rng(sweep.order).permutation(len(sweep.rows))[:MOST_ROWS]
-    settings = reading.settings(sweep.rows[some])
-    features = family.features(settings, size, [max(odds, key=odds.get)])
-    found, moves = ({name: x[:, 0, 0] for name, x in part.items()} for part in features)
-    if sweep.losses is None:
-        found, regrets = {name: found[name] for name in found.keys() & settings}, np.zeros(1)
-    else:
-        regrets = sweep.regrets[some].clip(max=MOST_REGRET)
-    absent = np.full(len(some), np.nan)
-    return (
-        np.column_stack([found.get(name, absent) for name in terms]),
-        np.column_stack([moves[name] for name in shifts]),
-        np.log(regrets + SHIFT),
-    )
+@cache
+def _measurements(sweep: Sweep) -> list[tuple[str, Measurement]]:
+    return [*_measure(sweep)]
+
+
+def _measure(sweep: Sweep) -> Iterator[tuple[str, Measurement]]:
+    family, rules = NETWORKS[sweep.task.model], RULES[sweep.task.model]
+    roles = read_roles(sweep.space, sweep.task.model)
+    odds, size = family.likely_optimizers(roles), family.size(sweep.task.descriptions)
+    terms = family.terms(roles, sweep.rows, size, [max(odds, key=odds.get)])
+    average = {name: np.array(pair[:1]) for name, pair in rules.coefficients.items()}
+    source = sweep.group if sweep.source == RECIPES else sweep.source  # each has its own authors
+    for name in terms.keys() & rules.terms:
+        rows = np.flatnonzero(~np.isnan(terms[name].values[:, 0, 0]))
+        apart = distance(name, terms[name], average | {ASSUMED: np.array([0])})[rows, 0, 0]
+        if sweep.losses is None:  # a recipe's length of training is a budget, not an optimum
+            is_stated = len(rows) and name in roles.keys_by_role and name != "steps"
+            found = (apart[0], 0.0) if is_stated else None
+        else:
+            order = np.argsort(sweep.regrets[rows], kind="stable")
+            order = order[: max(round(BEST_SHARE * len(rows)), FEWEST_BEST)]
+            found, rows = _optimum(apart[order], apart), rows[order]
+        if found:
+            predictors = {
+                key: float(np.broadcast_to(x, terms[name].values.shape)[rows].mean())
+                for key, x in terms[name].predictors.items()
+            }
+            yield name, Measurement(source, *found, predictors)
+
+
+def _optimum(best: Array, tried: Array) -> tuple[float, float] | None:
+    """The peak and variance of the best rows' density over all rows', both taken to be normal.
+
+    A setting that does not matter has its best values all over its range, and so gives nothing.
+    """
+    if len(best) < FEWEST_BEST or np.ptp(tried) < 1e-9:
+        return None
+    variance = best.var() + tried.var() / len(best)
+    if (precision := 1 / variance - 1 / tried.var()) <= 0:
+        return None
+    peak = (best.mean() / variance - tried.mean() / tried.var()) / precision
+    return float(np.clip(peak, tried.min(), tried.max())), 1 / precision
+
+
+def _text(prior: NetworkPrior) -> str:
+    """As JSON, with a line for each setting."""
+    terms = groupby(prior.coefficients.items(), lambda item: item[0].partition(".")[0])
+    lines = ",\n  ".join(json.dumps(dict(items))[1:-1] for _, items in terms)
+    head = json.dumps({"sources": prior.sources, "trials": prior.trials})[:-1]
+    return f'{head}, "coefficients": {{\n  {lines}\n}}}}'
 
 
 def main() -> None:
+    from benchmarks.networks.sources import all_sweeps
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     sweeps = all_sweeps(parser.parse_args().data)
-    priors = {model: asdict(fit(model, sweeps)) for model in NETWORKS}
-    text = json.dumps(priors, indent=1).replace("\n    ", " ").replace("\n   ]", " ]")
-    PRIORS.write_text(text + "\n", "utf-8")
+    priors = ",\n".join(f'"{model}": {_text(fit(model, sweeps))}' for model in NETWORKS)
+    PRIORS.write_text(f"{{\n{priors}\n}}\n", "utf-8")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,9 @@ from typing import Any
 
 from ray_warmstart.transfer.network_model import NetworkPrior
 
-CURVATURE_DEVIATION = 0.4
+CURVATURE_DEVIATION = 0.3
+SIZE_DEVIATION = 0.25
+"""How far a setting's optimum may move with each power of ten of size, in its deviations."""
 
 OPTIMIZERS = {
     # Rates relative to Adam's. Those of Adagrad and Adadelta follow torch's defaults.
@@ -26,6 +28,8 @@ OPTIMIZERS = {
     "lamb": (0.6, 0.4),
     "lion": (-0.75, 0.2),  # Chen et al. 2023
     "muon": (0.5, 0.5),
+    "lars": (2.0, 0.4),  # VICReg's 0.3 for each 256 examples, where SGD has 0.1
+    "prodigy": (0.0, 0.1),  # not relative to Adam's: its README recommends 1 for all networks
     "other": (0.0, 0.8),
     "sgd_momentum": (0.9, 0.1),
     "sgd_batch_size": (0.6, 0.2),  # linear up to a critical size: Goyal et al. 2017
@@ -42,7 +46,7 @@ SHIFTS = OPTIMIZERS | {
 SHARED = {
     # An optimiser is 1 where it is used, and Adam is 0. Tuned Adam is seldom much worse.
     **dict.fromkeys(["sgd", "rmsprop", "adagrad", "adadelta", "adafactor"], (0.2, 0.4, 0.06, 0.08)),
-    **dict.fromkeys(["lamb", "lion", "muon", "other"], (0.45, 0.5, 0.08, 0.08)),
+    **dict.fromkeys(["lamb", "lion", "muon", "lars", "prodigy", "other"], (0.45, 0.5, 0.08, 0.08)),
     "max_grad_norm": (0.0, 0.5, 0.01, 0.005),
     "activation": (0.8, 0.4, 0.06, 0.03),
     "hidden_size": (2.7, 0.5, 0.05, 0.02),
@@ -81,11 +85,14 @@ RL_SHIFTS |= {"seen": (-0.15, 0.05)}
 
 
 def _prior(terms: dict[str, Any], shifts: dict[str, Any]) -> NetworkPrior:
-    coefficients = {f"shift.{name}": slope for name, slope in shifts.items()}
+    coefficients = {}
     for name, (optimum, deviation, below, above) in terms.items():
         coefficients[f"{name}.optimum"] = optimum, deviation
         coefficients[f"{name}.below"] = log10(below), CURVATURE_DEVIATION
         coefficients[f"{name}.above"] = log10(above), CURVATURE_DEVIATION
+        sizes = dict.fromkeys(["parameters", "examples"], (0.0, SIZE_DEVIATION * deviation))
+        slopes = shifts if name == "learning_rate" else {} if name in OPTIMIZERS else sizes
+        coefficients |= {f"{name}.{predictor}": slope for predictor, slope in slopes.items()}
     return NetworkPrior(coefficients)
 
 
@@ -104,7 +111,7 @@ RULES = {
             "learning_rate": (log10(3.5e-4), 0.35, 0.3, 0.8),
             "rank": (1.6, 0.5, 0.03, 0.02),
             "lora_alpha": (1.5, 0.5, 0.01, 0.01),
-            "dropout": (0.04, 0.06, 0.3, 0.3),
+            "lora_dropout": (0.04, 0.06, 0.3, 0.3),
         },
         SHIFTS
         | {"parameters": (-0.15, 0.05), "seen": (-0.15, 0.05), "batch_size": (0.3, 0.15)}
@@ -128,7 +135,7 @@ RULES = {
         },
         SHIFTS | {"parameters": (-0.33, 0.05), "batch_size": (0.3, 0.15), "seen": (-0.08, 0.06)},
     ),
-    # Around the defaults of Stable-Baselines3 and RLlib, here and for DQN.
+    # Around the defaults of Stable-Baselines3 and RLlib, here and below.
     "ppo": _prior(
         REINFORCEMENT
         | {
@@ -138,7 +145,7 @@ RULES = {
             "entropy": (-2.2, 0.5, 0.03, 0.1),
             "value_weight": (-0.25, 0.3, 0.03, 0.02),
             "gae_lambda": (1.15, 0.3, 0.1, 0.1),
-            "epochs": (0.95, 0.3, 0.15, 0.1),
+            "passes": (0.95, 0.3, 0.15, 0.1),
             "rollout": (2.7, 0.6, 0.04, 0.04),
             "train_batch": (3.6, 0.5, 0.05, 0.05),
             "normalize_advantage": (0.7, 0.4, 0.04, 0.04),
@@ -158,6 +165,21 @@ RULES = {
             "final_epsilon": (-1.25, 0.4, 0.03, 0.08),
             "exploration_fraction": (-0.8, 0.3, 0.05, 0.08),
             "prioritized": (0.6, 0.5, 0.03, 0.03),
+        },
+        RL_SHIFTS,
+    ),
+    "sac": _prior(
+        REINFORCEMENT
+        | {
+            "learning_rate": (log10(5e-4), 0.35, 0.3, 0.4),
+            "batch_size": (0.0, 0.3, 0.04, 0.04),
+            "hidden_size": (2.45, 0.3, 0.1, 0.05),
+            "buffer_size": (5.8, 0.5, 0.04, 0.01),
+            "learning_starts": (3.7, 0.5, 0.005, 0.02),
+            "tau": (-2.1, 0.4, 0.06, 0.06),
+            "target_network": (0.9, 0.3, 0.1, 0.02),
+            "train_freq": (0.2, 0.5, 0.03, 0.06),
+            "prioritized": (0.4, 0.5, 0.03, 0.03),
         },
         RL_SHIFTS,
     ),

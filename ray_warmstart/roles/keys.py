@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from ray_warmstart.checks import listed
 from ray_warmstart.roles import spellings
-from ray_warmstart.roles.spellings import CONTEXTS, GENERAL, NO_BEARING, snake_case, whole_words
+from ray_warmstart.roles.spellings import ALGORITHMS, CONTEXTS, GENERAL, NO_BEARING, snake_case, whole_words
 
 Given = Mapping[str, str | None]
 """A user's `roles`: for a key, a name that we recognise, or None if it has no bearing."""
@@ -19,7 +19,6 @@ TRANSFORM = re.compile(r"^(one_minus|log10)_|_(log10)$")
 """A key may hold 1 - x or the logarithm of x, and it then has the role of x."""
 ALL_ROLES = {*GENERAL}.union(*CONTEXTS.values())
 
-_ALGORITHMS = ("ppo", "dqn", "sac")
 _SELECTOR = re.compile(r"(^|_)(name|type|cls|class|class_name|class_path|kind|target)$")
 _SELECTED = re.compile(r"optimi[sz]er|optim|opt|(lr_)?schedul(e|er)|activation")
 
@@ -137,7 +136,7 @@ def _contexts(keys: list[str], model: str) -> tuple[str, ...]:
     text = snake_case(" ".join(keys))
     shown = [name for name, sign in spellings.SIGNS.items() if whole_words(sign).search(text)]
     if model:
-        shown = [name for name in shown if name not in _ALGORITHMS]
+        shown = [name for name in shown if name not in ALGORITHMS]
         shown.insert(0, "lora" if model == "fine_tuning" else model)
-    algorithm = [name for name in shown if name in _ALGORITHMS][:1]
-    return (*algorithm, *(name for name in CONTEXTS if name in shown and name not in _ALGORITHMS))
+    algorithm = [name for name in shown if name in ALGORITHMS][:1]
+    return (*algorithm, *(name for name in CONTEXTS if name in shown and name not in ALGORITHMS))

@@ -17,7 +17,7 @@ import numpy as np
 from ray_warmstart.roles.keys import TRANSFORM, Roles
 from ray_warmstart.roles.spellings import MEMORY, NO_BEARING, TIME, WORDS, snake_case
 from ray_warmstart.space.columns import identity
-from ray_warmstart.space.core import Space
+from ray_warmstart.space.core import Mask, Space
 from ray_warmstart.space.matching.sources import Source, sources, split_key
 from ray_warmstart.space.parameters import Array, Choice, Numeric
 from ray_warmstart.space.template import Slot, has_slots, is_placeholder, spell
@@ -107,6 +107,12 @@ class SpaceRoles(Roles):
         self.update(kept | {place.source.key: place.role for place in places})
         self._sample = space.sample(65, np.random.default_rng(0))
 
+    def columns(self, *roles: str) -> set[int]:
+        """The parameters that set or switch any of these roles."""
+        places = [p for role in roles for key in self._by_role.get(role, {}).values() for p in key]
+        places += [p for p in self._switches if p.role.removeprefix("use_") in roles]
+        return {column for place in places for column in place.columns}
+
     def numbers(self, role: str, rows: Array) -> Array:
         """Rows by the role's keys. NaN where a key is in another branch, or is switched off.
 
@@ -124,18 +130,26 @@ class SpaceRoles(Roles):
         """The largest among the role's keys, or NaN."""
         return np.asarray(np.fmax.reduce(self.numbers(role, rows), axis=1, initial=np.nan))
 
+    def uses_lora(self, rows: Array) -> Mask | None:
+        """The rows that train adapters, or None if the space has no sign of them."""
+        switches = [place.read(rows) for place in self._switches if place.role == "use_rank"]
+        if not switches and self._by_role.keys().isdisjoint(ADAPTER):
+            return None
+        rank, alpha, dropout = (self.number(role, rows) for role in ADAPTER)
+        return np.asarray((np.fmax.reduce([rank, alpha, dropout + 1, *switches]) > 0) & (rank != 0))
+
+    def batches_per_step(self, rows: Array) -> Array:
+        """How many devices' batches, and accumulated ones, make a step of the optimiser."""
+        devices = self._count("devices", rows, 1) * self._count("nodes", rows, 1)
+        return self._count("workers", rows, devices) * self._count("accumulation", rows, 1)
+
     def batch_size(self, rows: Array) -> Array:
         """The examples in one step of the optimiser, over all devices. NaN if it is not given."""
-
-        def count(role: str, default: Array | float = np.nan) -> Array:
-            return np.where((values := self.number(role, rows)) >= 1, values, default)
-
-        workers = count("workers", count("devices", 1) * count("nodes", 1))
-        plain, micro = count("batch_size"), count("micro_batch_size")
+        plain, micro = (self._count(role, rows) for role in ("batch_size", "micro_batch_size"))
         # Beside a batch for each device, a plain one is the total, as in DeepSpeed.
-        total = count("global_batch_size", np.where(np.isnan(micro), np.nan, plain))
+        total = self._count("global_batch_size", rows, np.where(np.isnan(micro), np.nan, plain))
         each = np.where(np.isnan(micro), plain, micro)
-        return np.where(np.isnan(total), each * workers * count("accumulation", 1), total)
+        return np.where(np.isnan(total), each * self.batches_per_step(rows), total)
 
     def log_time(self, rows: Array) -> Array:
         """A guess at the log of each row's time, relative to the middle of the space."""
@@ -164,6 +178,9 @@ class SpaceRoles(Roles):
     def default_scope(self) -> str:
         """A training that stops early keeps its best round, so its best report counts."""
         return "best" if self.patience else "last"
+
+    def _count(self, role: str, rows: Array, default: Array | float = np.nan) -> Array:
+        return np.where((values := self.number(role, rows)) >= 1, values, default)
 
     def _log_product(self, powers: Mapping[str, float], rows: Array, least: float = 1) -> Array:
         total = np.zeros(len(rows))
@@ -200,8 +217,8 @@ class SpaceRoles(Roles):
                 return [(f"beta{last + 1}", options)]
             return [("hidden_size", options)] if role in ("hidden_size", "num_layers") else []
         lists = [option if _is_list(option) else [option] for option in options]
-        if role == "lora" or (not role and {"full", "lora"} <= {*map(str, options)}):
-            is_on = [_number("lora", option) != 0 for option in options]
+        if role == "lora" or (not role and any(map(_names_lora, options))):
+            is_on = [_number("lora", option) not in ((0,) if role else (0, OTHER)) for option in options]
             return [(f"use_{each}", is_on) for each in ADAPTER]
         if role not in FLAGS and role not in WORDS and all(type(o) is bool for o in options):
             role = role or self.role(re.sub(r"(use|enable)_|_enabled?$", "", source.key))
@@ -235,6 +252,10 @@ def _unpacked(source: Source) -> Iterator[Source]:
     fields = getattr(node, "__dict__", {}) if is_record else {}
     for name, value in (node.keywords if isinstance(node, partial) else fields).items():
         yield replace(source, path=(*source.path, name), node=value)
+
+
+def _names_lora(value: Any) -> bool:
+    return isinstance(value, str) and value.lower() in ("lora", "qlora", "dora")
 
 
 def _is_list(value: Any) -> bool:

@@ -149,6 +149,8 @@ CONTEXTS = {
 There they come before `GENERAL`.
 """
 
+ALGORITHMS = ("ppo", "dqn", "sac")
+"""The contexts of reinforcement learning, of which a space has at most one."""
 SIGNS = {
     "lora": "q?lora|peft",
     "ppo": "ppo|gae|clip_(range|param|coef)|vf|num_sgd_iter|n_steps(?=.*gamma)|gamma(?=.*n_steps)",

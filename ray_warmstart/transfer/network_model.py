@@ -1,9 +1,9 @@
 """The built-in prior for neural networks: a distribution over simple response surfaces.
 
 On one task, each setting costs a quadratic penalty on either side of its optimum, and regret is
-the sum of the penalties, levelling off where training fails. The optimum of the learning rate
-moves linearly with the optimiser, the batch size and the sizes of the network and the data.
-Every coefficient is normally distributed between tasks. docs/networks.md describes the fit.
+the sum of the penalties, levelling off where training fails. Each optimum is linear in the
+sizes of the network and the data, and that of the learning rate also in the optimiser and the
+batch size. Every coefficient varies between tasks. docs/networks.md describes the fit.
 """
 
 from __future__ import annotations
@@ -17,16 +17,18 @@ from typing import Any
 
 import numpy as np
 
-from ray_warmstart.families.networks.features import RATE
-from ray_warmstart.families.networks.reading import Settings
+from ray_warmstart.families.networks.features import Term
 from ray_warmstart.space.parameters import Array
 
 PRIORS = Path(__file__).resolve().with_name("networks.json")
-PARTS = ("optimum", "below", "above")
-"""A term's coefficients. The last two are the log10 penalties at one unit from the first."""
+TAILS = 5
+"""The degrees of freedom of the t-distribution that coefficients are drawn from."""
 
 Coefficients = Mapping[str, np.typing.NDArray[Any]]
-"""A value for each task, under names such as "dropout.optimum" and "shift.batch_size"."""
+"""A value for each task, under names such as "dropout.optimum" and "learning_rate.batch_size".
+
+"dropout.below" and "dropout.above" are the log10 penalties at one unit from the optimum.
+"""
 ASSUMED = "assumed"
 """Under this name, each task has the position of its optimiser among the assumed ones."""
 
@@ -36,7 +38,7 @@ class NetworkPrior:
     """One family's.
 
     Attributes:
-        coefficients: The mean and standard deviation of each, between tasks.
+        coefficients: The location and scale of each, between tasks.
         sources: The credit of each source that it was fitted to.
         trials: How many trainings those hold.
     """
@@ -51,7 +53,7 @@ class NetworkPrior:
 
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Possible tasks, in pairs on either side of the mean."""
-        half = rng.normal(size=(len(self.coefficients), count // 2))
+        half = rng.standard_t(TAILS, (len(self.coefficients), count // 2))
         pairs = zip(self.coefficients.items(), np.hstack([half, -half]), strict=True)
         return {name: mean + deviation * z for (name, (mean, deviation)), z in pairs}
 
@@ -61,21 +63,18 @@ def shipped_prior(model: str) -> NetworkPrior:
     return NetworkPrior(**json.loads(PRIORS.read_bytes())[model])
 
 
-def distance(term: str, terms: Settings, shifts: Settings, tasks: Coefficients) -> Array:
-    """How far each version of each row lies above a term's optimum on each task (the last axis)."""
+def distance(name: str, term: Term, tasks: Coefficients) -> Array:
+    """How far a setting lies above its optimum, as rows by keys by tasks. 0 where it is unused."""
     assumed = tasks[ASSUMED]
-    apart = terms[term][..., assumed] - tasks[f"{term}.optimum"]
-    for name, values in shifts.items() if term == RATE else ():
-        if f"shift.{name}" in tasks and values.any():
-            apart -= values[..., assumed] * tasks[f"shift.{name}"]
-    return np.asarray(np.where(np.isnan(apart), 0, apart))
+    apart = term.values[..., assumed]
+    for predictor, values in term.predictors.items():
+        if (slopes := tasks.get(f"{name}.{predictor}")) is not None and np.any(values):
+            apart = apart - slopes * (values[..., assumed] if np.ndim(values) else values)
+    return np.asarray(np.nan_to_num(apart))
 
 
-def penalty(apart: Any, below: Any, above: Any) -> Any:
-    """Of NumPy arrays or, while the prior is fitted, of torch tensors."""
-    return 10**below * apart.clip(max=0) ** 2 + 10**above * apart.clip(min=0) ** 2
-
-
-def saturated(total: Any) -> Any:
-    """A training can do no worse than fail."""
-    return total / (1 + total)
+def penalty(name: str, term: Term, tasks: Coefficients) -> Array:
+    """What a setting adds to the loss, as rows by tasks."""
+    apart = distance(name, term, tasks)
+    curvature = np.where(apart < 0, 10 ** tasks[f"{name}.below"], 10 ** tasks[f"{name}.above"])
+    return np.asarray((curvature * apart**2).mean(axis=1))

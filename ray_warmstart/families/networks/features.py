@@ -1,7 +1,8 @@
 """A network's training settings on the scales that transfer between tasks.
 
-Most scales are base-10 logarithms. The `terms` are quantities that have an optimum. The `shifts`
-move the optimum of the learning rate, and are 0 for a typical task of the family.
+Most scales are base-10 logarithms. Each setting's optimum is linear in some predictors, which are
+0 for a typical task of the family: the sizes of the network and the data and, for the learning
+rate, also the optimiser, the batch size and so on.
 """
 
 from __future__ import annotations
@@ -11,31 +12,42 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ray_warmstart.families.networks.reading import OTHER, Settings
-from ray_warmstart.families.networks.spellings import WORDS
+from ray_warmstart.roles import SpaceRoles
+from ray_warmstart.roles.spaces import OTHER
+from ray_warmstart.roles.spellings import ALGORITHMS, WORDS
 from ray_warmstart.space.parameters import Array
 
 RATE = "learning_rate"
 OPTIMIZERS = [*WORDS["optimizer"]]
-Features = tuple[Settings, Settings]
-"""The terms and the shifts, each as rows by versions by assumed optimisers."""
 
 LOGARITHMIC = {
-    **dict.fromkeys([RATE, "batch_size", "epochs", "hidden_size", "num_layers", "rank"], 0),
-    **dict.fromkeys(["lora_alpha", "rollout", "train_batch", "buffer_size", "train_freq"], 0),
-    **{"l1": 1e-6, "epsilon": 1e-6, "warmup_ratio": 0.01, "weight_decay": 0.1},
+    **dict.fromkeys([RATE, "batch_size", "steps", "hidden_size", "num_layers", "rank"], 0),
+    **dict.fromkeys(["lora_alpha", "passes", "rollout", "train_batch", "buffer_size"], 0),
+    **{"l1": 1e-6, "epsilon": 1e-6, "warmup_ratio": 0.01, "weight_decay": 0.1, "train_freq": 0},
     **{"max_grad_norm": 0.03, "clip": 0.01, "value_clip": 0.01, "entropy": 0.003},
-    **{"value_weight": 0.03, "learning_starts": 100, "target_interval": 1},
+    **{"value_weight": 0.03, "learning_starts": 100, "target_interval": 1, "tau": 1e-4},
     **{"final_epsilon": 0.01, "exploration_fraction": 0.01},
 }
 """With what is added before the logarithm. Smaller values act much as 0 does."""
 NEAR_ONE = {"momentum": 1e-3, "beta1": 1e-3, "beta2": 1e-4, "gamma": 1e-3, "gae_lambda": 0.01}
 """The same for settings whose distance from 1 is what counts."""
 LINEAR = (
-    *("dropout", "label_smoothing", "schedule", "activation", "batch_norm", "initial_epsilon"),
-    *("normalize_advantage", "target_network", "prioritized"),
+    *("dropout", "lora_dropout", "label_smoothing", "schedule", "activation", "batch_norm"),
+    *("initial_epsilon", "normalize_advantage", "target_network", "prioritized"),
 )
-USUAL_DECAY = {"adamw": 0.05, "lamb": 0.05, "muon": 0.05, "lion": 0.3, "sgd": 3e-4, "adam": 3e-5}
+PARTS = {
+    "batch_size": ("micro_batch_size", "global_batch_size", "accumulation"),
+    "steps": ("epochs",),
+    "weight_decay": ("l2", "decoupled_decay"),
+    "warmup_ratio": ("warmup_steps", "warmup_epochs"),
+    RATE: ("optimizer", "sequence_length", "workers", "devices", "nodes"),
+}
+"""The other roles that each setting is computed from."""
+SETTINGS = {*LOGARITHMIC, *NEAR_ONE, *LINEAR}.union(*PARTS.values())
+
+COUPLED_DECAY = 3e-5
+USUAL_DECAY = {"adamw": 0.05, "lamb": 0.05, "muon": 0.05, "prodigy": 0.02, "lion": 0.3}
+USUAL_DECAY |= {"sgd": 3e-4, "lars": 1e-6}
 """The unit of weight decay. Optimisers that add it to the gradient need far less than AdamW."""
 MOST_SHIFT = 3.5
 """Scaling rules are followed for this many powers of ten from a typical task."""
@@ -56,71 +68,120 @@ class Size:
 
 
 @dataclass(frozen=True)
-class Optimizer:
+class AssumedOptimizer:
     """What a training function is taken to use, where the space does not say."""
 
     name: str
     momentum: float = 0.9
 
 
-def features(
-    settings: Settings, size: Size, typical: Size, assumed: Sequence[Optimizer], in_tokens: bool
-) -> Features:
-    """A term is NaN where it does not apply."""
-    settings = {name: x[..., None].repeat(len(assumed), -1) for name, x in settings.items()}
-    absent = np.full_like(next(iter(settings.values())), np.nan)
+@dataclass(frozen=True)
+class Term:
+    """A setting's values, which are NaN where it does not apply, and what its optimum depends on.
 
-    def get(name: str, default: Array | float | None = None) -> Array:
-        values = settings.get(name, absent)
-        return values if default is None else np.where(np.isnan(values), default, values)
+    Arrays are rows by keys by assumed optimisers. There are several keys if, say, each layer has
+    its own dropout rate.
+    """
+
+    values: Array
+    predictors: Mapping[str, Array | float]
+
+
+def terms(
+    roles: SpaceRoles,
+    rows: Array,
+    size: Size,
+    typical: Size,
+    assumed: Sequence[AssumedOptimizer],
+    *,
+    in_tokens: bool,
+) -> dict[str, Term]:
+    """The settings of some rows of a space."""
+    keys = max((len(roles.keys_by_role.get(role, ())) for role in SETTINGS), default=0) or 1
+    absent = np.full((len(rows), keys, len(assumed)), np.nan)
+    given = {role: _by_key(roles, role, rows, absent) for role in SETTINGS & {*roles.keys_by_role}}
+
+    def get(role: str, default: Array | float | None = None) -> Array:
+        return given.get(role, absent) if default is None else _or(get(role), default)
 
     code = get("optimizer", np.array([OPTIMIZERS.index(each.name) for each in assumed]))
-    momentum = get("momentum", np.array([each.momentum for each in assumed]))
     uses = {name: code == index for index, name in enumerate(OPTIMIZERS)} | {"other": code == OTHER}
-    is_sgd = uses["sgd"]
+    is_sgd, is_adam = uses["sgd"] | uses["lars"], uses["adam"] | uses["adamw"]
+    unit = np.array([USUAL_DECAY.get(name, COUPLED_DECAY) for name in uses])[code.astype(int)]
+    is_decoupled = get("decoupled_decay", 1.0 * uses["adamw"]) > 0
+    unit = np.where(is_adam, np.where(is_decoupled, USUAL_DECAY["adamw"], COUPLED_DECAY), unit)
+    # A penalty in the loss is coupled, whatever the optimiser.
+    decay = _or(get("weight_decay") / unit, get("l2") / np.where(is_sgd, unit, COUPLED_DECAY))
 
-    batch = get("batch_size").clip(1) * get("accumulation", 1).clip(1)
+    usual_batch = _usual_batch(size, typical, in_tokens)
+    batch = absent.copy()
+    batch[:] = roles.batch_size(rows)[:, None, None]
     if in_tokens:
         length = get("sequence_length", np.clip(1024 * np.cbrt(size.parameters / 1e8), 64, 4096))
-        batch = np.where(get("batch_size") > 8192, batch, batch * length.clip(1))
-    batch = np.where(np.isnan(batch), _usual_batch(size, typical, in_tokens), batch)
-    steps = size.examples * get("epochs", typical.epochs).clip(0.01) / batch
-    steps = np.where(get("steps") >= 1, get("steps"), steps).clip(1)
+        batch = np.where(batch > 16384, batch, batch * length.clip(1))
+    else:
+        at_least = typical.batch_size * roles.batches_per_step(rows)[:, None, None]
+        batch = _or(batch, np.where(at_least > typical.batch_size, at_least, np.nan))
+    batch = _or(batch, usual_batch)
+    epochs = get("epochs", typical.epochs).clip(0.01)
+    steps = np.where(get("steps") >= 1, get("steps"), size.examples * epochs / batch).clip(1)
+    if {*roles.contexts} & {*ALGORITHMS}:  # the space counts the environment's steps
+        steps = get("steps", size.examples).clip(1) / batch
     warmup = np.where(get("warmup_steps") < 1, get("warmup_steps"), get("warmup_steps") / steps)
-    warmup = np.fmax(warmup, get("warmup_epochs") / get("epochs", typical.epochs).clip(0.01))
-    decay = np.array(
-        [USUAL_DECAY.get(name, USUAL_DECAY["adam"]) for name in [*OPTIMIZERS, "other"]]
+    warmup = np.fmax.reduce([warmup, get("warmup_ratio"), get("warmup_epochs") / epochs])
+    values = _scaled(
+        given
+        | {
+            "batch_size": batch / usual_batch,
+            "steps": steps,
+            "warmup_ratio": warmup.clip(0, 1),
+            "weight_decay": decay,
+            "max_grad_norm": np.where(get("max_grad_norm") == 0, 100, get("max_grad_norm")),
+            "momentum": np.where(is_sgd, get("momentum"), np.nan),
+            **{name: np.where(is_sgd, np.nan, get(name)) for name in ("beta1", "beta2", "epsilon")},
+            **{n: np.where(get(n) < 0, np.nan, get(n)) for n in ("schedule", "activation")},
+        }
     )
-    derived = {
-        "batch_size": batch / _usual_batch(size, typical, in_tokens),
-        "warmup_ratio": np.fmax(get("warmup_ratio"), warmup).clip(0, 1),
-        "weight_decay": get("weight_decay") / decay[code.astype(int)],
-        "max_grad_norm": np.where(get("max_grad_norm") == 0, 100, get("max_grad_norm")),
-        "momentum": np.where(is_sgd, get("momentum"), np.nan),
-        **{name: np.where(is_sgd, np.nan, get(name)) for name in ("beta1", "beta2", "epsilon")},
-        **{name: np.where(get(name) < 0, np.nan, get(name)) for name in ("schedule", "activation")},
-    }
-    terms = _scaled(settings | derived)
     others = {name: 1.0 * used for name, used in uses.items() if not name.startswith("adam")}
-    terms |= {"steps": np.log10(steps), **others}
 
-    def log_ratio(value: Array | float, usual: float) -> Array:
-        return np.asarray(np.log10(np.maximum(value, 1e-3) / usual).clip(-MOST_SHIFT, MOST_SHIFT))
-
-    parameters = log_ratio(size.parameters, typical.parameters)
-    batches = log_ratio(batch, typical.batch_size)
-    seen = log_ratio(steps * batch, typical.examples * typical.epochs)
-    shifts = dict(others)
-    for name, values in {"parameters": parameters, "batch_size": batches, "seen": seen}.items():
-        shifts |= {name: values * ~is_sgd, f"sgd_{name}": values * is_sgd}
-    shifts |= {
-        "sgd_momentum": log_ratio(1 - momentum, 0.1) * is_sgd,
-        "schedule": np.nan_to_num(terms["schedule"] - 0.5),
-        "warmup_ratio": np.nan_to_num(terms["warmup_ratio"] + 1.3),
-        "rank": log_ratio(get("rank", 16), 16),
-        "lora_alpha": log_ratio(get("lora_alpha", 16), 16),
+    parameters = _log_ratio(size.parameters, typical.parameters)
+    momentum = get("momentum", np.array([each.momentum for each in assumed]))
+    moves = {
+        "parameters": parameters,
+        "batch_size": _log_ratio(batch, typical.batch_size),
+        "seen": _log_ratio(steps * batch, typical.examples * typical.epochs),
     }
-    return terms, shifts
+    shifts: dict[str, Array | float] = {
+        "optimum": 1.0,
+        **{name: move * ~is_sgd for name, move in moves.items()},
+        **{f"sgd_{name}": move * is_sgd for name, move in moves.items()},
+        "sgd_momentum": _log_ratio(1 - momentum, 0.1) * is_sgd,
+        "schedule": np.nan_to_num(values["schedule"] - 0.5),
+        "warmup_ratio": np.nan_to_num(values["warmup_ratio"] + 1.3),
+        **{name: _log_ratio(get(name, 16), 16) for name in ("rank", "lora_alpha")},
+    }
+    if uses["prodigy"].any():  # it finds its own rate, and `lr` only multiplies that
+        shifts = {name: shift * ~uses["prodigy"] for name, shift in shifts.items()}
+    examples = _log_ratio(size.examples, typical.examples)
+    sizes = {"optimum": 1.0, "parameters": float(parameters), "examples": float(examples)}
+    return {
+        name: Term(x, shifts | others if name == RATE else sizes)
+        for name, x in (values | others).items()
+    }
+
+
+def _by_key(roles: SpaceRoles, role: str, rows: Array, like: Array) -> Array:
+    """A role with fewer keys than `like` has repeats them. An inactive key takes another's value."""
+    values = _or(roles.numbers(role, rows), roles.number(role, rows)[:, None])
+    return np.broadcast_to(values[:, np.arange(like.shape[1]) % values.shape[1], None], like.shape)
+
+
+def _or(values: Array, default: Array | float) -> Array:
+    return np.where(np.isnan(values), default, values)
+
+
+def _log_ratio(value: Array | float, usual: float) -> Array:
+    return np.asarray(np.log10(np.maximum(value, 1e-3) / usual).clip(-MOST_SHIFT, MOST_SHIFT))
 
 
 def _usual_batch(size: Size, typical: Size, in_tokens: bool) -> float:
@@ -129,7 +190,7 @@ def _usual_batch(size: Size, typical: Size, in_tokens: bool) -> float:
     return float(typical.batch_size * growth)
 
 
-def _scaled(values: Mapping[str, Array]) -> Settings:
+def _scaled(values: Mapping[str, Array]) -> dict[str, Array]:
     scaled = {name: values[name] for name in LINEAR if name in values}
     for name in LOGARITHMIC.keys() & values.keys():
         scaled[name] = np.log10(np.maximum(values[name] + LOGARITHMIC[name], 1e-12))

@@ -11,7 +11,7 @@ def neural_network() -> dict[str, Any]:
     """For `torch.optim.AdamW`."""
     return {
         "lr": tune.loguniform(1e-5, 1e-1),
-        "weight_decay": tune.loguniform(1e-6, 1e-1),
+        "weight_decay": tune.loguniform(1e-3, 0.3),
         "batch_size": tune.choice([16, 32, 64, 128, 256]),
         "dropout": tune.uniform(0.0, 0.5),
     }
@@ -70,4 +70,16 @@ def dqn() -> dict[str, Any]:
         "learning_starts": tune.lograndint(100, 10_001),
         "target_update_interval": tune.lograndint(10, 10_001),
         "exploration_final_eps": tune.uniform(0.01, 0.2),
+    }
+
+
+def sac() -> dict[str, Any]:
+    """For Stable-Baselines3's `SAC`."""
+    return {
+        "learning_rate": tune.loguniform(1e-5, 1e-2),
+        "batch_size": tune.choice([64, 128, 256, 512, 1024]),
+        "buffer_size": tune.lograndint(10_000, 1_000_001),
+        "learning_starts": tune.lograndint(100, 20_001),
+        "tau": tune.loguniform(1e-3, 0.1),
+        "gamma": tune.choice([0.95, 0.98, 0.99, 0.995, 0.999]),
     }
