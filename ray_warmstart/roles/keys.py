@@ -9,7 +9,14 @@ from functools import lru_cache
 
 from ray_warmstart.checks import listed
 from ray_warmstart.roles import spellings
-from ray_warmstart.roles.spellings import ALGORITHMS, CONTEXTS, GENERAL, NO_BEARING, snake_case, whole_words
+from ray_warmstart.roles.spellings import (
+    ALGORITHMS,
+    CONTEXTS,
+    GENERAL,
+    NO_BEARING,
+    snake_case,
+    whole_words,
+)
 
 Given = Mapping[str, str | None]
 """A user's `roles`: for a key, a name that we recognise, or None if it has no bearing."""

@@ -218,7 +218,9 @@ class SpaceRoles(Roles):
             return [("hidden_size", options)] if role in ("hidden_size", "num_layers") else []
         lists = [option if _is_list(option) else [option] for option in options]
         if role == "lora" or (not role and any(map(_names_lora, options))):
-            is_on = [_number("lora", option) not in ((0,) if role else (0, OTHER)) for option in options]
+            is_on = [
+                _number("lora", option) not in ((0,) if role else (0, OTHER)) for option in options
+            ]
             return [(f"use_{each}", is_on) for each in ADAPTER]
         if role not in FLAGS and role not in WORDS and all(type(o) is bool for o in options):
             role = role or self.role(re.sub(r"(use|enable)_|_enabled?$", "", source.key))

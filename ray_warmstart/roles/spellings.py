@@ -170,7 +170,7 @@ LIMITED_GROUPS = {
     "final_epsilon": "optimi[sz]er|optim|adam",
     "identifier": "(model|net|agent|encoder|optim[a-z]*|schedul[a-z]*)(?!_path|_dir)|data|dataset"
     "|task|env|pretrained|backbone",
-    "workers": "(data_?)?loader|data|datamodule",
+    "workers": "(data_?)?loader|data|datamodule|train_loop_config/num_workers",
     **dict.fromkeys(["gamma", "steps", "epochs"], "schedul[a-z]*|warm_?up"),
 }
 """For a role, the words of a key or its groups that rule it out."""

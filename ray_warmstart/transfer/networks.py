@@ -12,7 +12,8 @@ from ray_warmstart.algorithms.warm.portfolio import Hypothesis
 from ray_warmstart.encoders.network import NETWORK
 from ray_warmstart.experience.task import Task
 from ray_warmstart.families.networks import NETWORKS, is_beyond_scikit_learn
-from ray_warmstart.families.networks.features import RATE, SETTINGS as KNOWN_ROLES, Term
+from ray_warmstart.families.networks.features import RATE, Term
+from ray_warmstart.families.networks.features import SETTINGS as KNOWN_ROLES
 from ray_warmstart.models.surfaces import SHIFT
 from ray_warmstart.records import Run
 from ray_warmstart.roles import SpaceRoles, read_roles

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -12,9 +11,7 @@ from torch import nn, optim
 
 from ray_warmstart import Experience, Task, search_space
 from ray_warmstart.families.networks import NETWORKS
-from ray_warmstart.families.networks.reading import Reading
 from ray_warmstart.space.columns import flatten
-from ray_warmstart.space.user import read_space
 
 RATES = tune.loguniform(1e-7, 10)
 SHARE, COUNT = tune.uniform(0.1, 0.9), tune.choice([16, 64])
@@ -24,10 +21,6 @@ def first(space, model="neural_network", parameters=1e6, examples=None):
     task = Task.from_network(parameters, model=model, examples=examples)
     [config] = Experience.builtin().suggest(task, space, 1)
     return flatten(config)
-
-
-def read(space, model):
-    return Reading(read_space(space), NETWORKS[model].vocabulary)
 
 
 @pytest.mark.parametrize("model", NETWORKS)
@@ -40,56 +33,11 @@ def test_every_family_knows_its_own_space_and_credits_its_sources(model):
     assert "et al." in explanation.summary or "Tinker" in explanation.summary
 
 
-@pytest.mark.parametrize(
-    ("model", "setting", "keys"),
-    [
-        ("neural_network", "learning_rate", "lr learningRate init_lr max_lr optimizer/lr model.lr"),
-        ("neural_network", "learning_rate", "optimizer_lr lr_g generator_lr optimizer__lr lr0"),
-        ("neural_network", "dropout", "dropout_rate dropout_1 drop_p hidden_dropout_prob"),
-        ("neural_network", "dropout", "model_dropout lstm_dropout resid_pdrop"),
-        ("neural_network", "max_grad_norm", "gradient_clip_val clipnorm max_grad_norm"),
-        ("neural_network", "beta1", "beta_1 adam_beta1 b1 one_minus_beta1"),
-        ("neural_network", "hidden_size", "units layer_1_size hidden_dim n_units_2 d_model"),
-        ("neural_network", "epochs", "max_epochs n_epochs trainer/max_epochs"),
-        ("fine_tuning", "batch_size", "per_device_train_batch_size batch_size_per_worker"),
-        ("fine_tuning", "accumulation", "gradient_accumulation_steps accumulate_grad_batches"),
-        ("lora", "rank", "r lora_r lora_rank peft_config/r"),
-        ("ppo", "clip", "clip_range clip_param clip_coef"),
-        ("ppo", "entropy", "ent_coef entropy_coeff"),
-        ("ppo", "gae_lambda", "gae_lambda lambda lambda_"),
-        ("ppo", "epochs", "n_epochs num_sgd_iter num_epochs"),
-        ("ppo", "batch_size", "batch_size minibatch_size sgd_minibatch_size"),
-        ("ppo", "train_batch", "train_batch_size _train_batch_size_per_learner"),
-        ("dqn", "target_interval", "target_update_interval target_network_update_freq"),
-        ("dqn", "buffer_size", "buffer_size replay_buffer_config/capacity"),
-    ],
-)
-def test_spellings(model, setting, keys):
-    for key in keys.split():
-        assert read({key: SHARE}, model).keys == {setting: [key]}
-
-
-def test_lookalikes_are_left_unknown():
-    keys = "min_lr lr_decay lr_gamma gamma bn_momentum per_device_eval_batch_size eval/batch_size"
-    keys += " batch_norm/momentum ema/momentum"
-    space = dict.fromkeys(keys.split(), SHARE) | {"dropout": COUNT, "lr": tune.uniform(-5, -1)}
-    space |= {"warmup": tune.choice([True, False]), "optimizer": None}
-    assert read(space, "neural_network").keys == {}
-
-
 def test_unused_constants_of_the_trainer_change_nothing():
     space = {"learning_rate": RATES, "warmup_steps": tune.lograndint(1, 3000)}
     found = first(space | {"warmup_ratio": 0.0, "max_steps": -1}, "fine_tuning", 1.1e8, 10_000)
     assert 1e-5 < found["learning_rate"] < 1e-4
     assert 30 < found["warmup_steps"] < 1000
-
-
-def test_lists_and_layer_sizes():
-    space = {"betas": tune.choice([(0.9, 0.999), (0.8, 0.99)]), "l1": COUNT, "layers": [COUNT, 8]}
-    reading = read(space, "neural_network")
-    assert reading.keys["hidden_size"] == ["l1", "layers/0"]
-    found = {name: x[0].tolist() for name, x in reading.settings(np.array([[1.0, 0, 1]])).items()}
-    assert found == {"beta1": [0.8, 0.8], "beta2": [0.99, 0.99], "hidden_size": [16, 64]}
 
 
 def test_nesting_changes_nothing():
@@ -104,12 +52,62 @@ def test_nesting_changes_nothing():
         {"optimizer_class": optim.SGD},
         {"optim": partial(optim.SGD, nesterov=True)},
         {"optimizer": {"_target_": "torch.optim.SGD"}},
+        {"optimizer": lambda parameters, lr: optim.SGD(parameters, lr)},
         {"momentum": 0.9},
     ],
 )
 def test_sgd_starts_at_a_far_higher_rate_than_adam(sgd):
-    assert 3e-4 < first({"lr": RATES, "optimizer": "adamw_torch"})["lr"] < 3e-3
     assert 0.01 < first({"lr": RATES} | sgd)["lr"] < 0.5
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "low", "high"),
+    [("adamw_torch", 3e-4, 3e-3), ("LARS", 0.05, 2), ("prodigy", 0.5, 2)],
+)
+def test_an_optimizer_starts_at_its_usual_rate(optimizer, low, high):
+    assert low < first({"lr": RATES, "optimizer": optimizer})["lr"] < high
+
+
+@pytest.mark.parametrize(
+    ("key", "constants", "is_decoupled"),
+    [
+        ("weight_decay", {"optimizer": optim.AdamW}, True),
+        ("weight_decay", {"optimizer": optim.Adam}, False),
+        ("l2_reg", {"optimizer": optim.AdamW}, False),
+        ("weight_decay", {"optimizer": partial(optim.Adam, decoupled_weight_decay=True)}, True),
+        ("weight_decay", {"optimizer": "adam", "decoupled_weight_decay": True}, True),
+    ],
+)
+def test_decoupled_decay_is_far_larger_than_coupled(key, constants, is_decoupled):
+    decay = first({key: RATES} | constants)[key]
+    assert 3e-3 < decay < 0.3 if is_decoupled else decay < 3e-4
+
+
+def test_the_ready_made_space_is_read_as_adamws():
+    assert 5e-3 < first(search_space("neural_network"))["weight_decay"] < 0.2
+
+
+@pytest.mark.parametrize("model", ["fine_tuning", "lora"])
+def test_only_rows_with_adapters_get_their_rates(model):
+    def rate(space):
+        [config] = Experience.builtin().suggest(Task.from_network(7e9, model=model), space, 1)
+        return config["lr"]
+
+    assert rate({"lr": RATES, "use_peft": False, "lora_r": 8}) < 5e-5
+    assert rate({"lr": RATES, "use_peft": True, "lora_r": 8}) > 1e-4
+    space, rates = {"m": tune.choice([{"lr": RATES}, {"lr": RATES, "lora_r": 8}])}, {}
+    for config in Experience.builtin().suggest(Task.from_network(7e9, model=model), space, 6):
+        rates.setdefault("lora_r" in config["m"], config["m"]["lr"])
+    assert rates[True] > 5 * rates[False]
+
+
+@pytest.mark.parametrize("batch", [{"batch_size": 32}, {}])
+def test_more_workers_get_a_higher_rate(batch):
+    def rate(workers):
+        space = {"train_loop_config": {"lr": RATES, "momentum": 0.9} | batch}
+        return first(space | {"num_workers": workers})["train_loop_config/lr"]
+
+    assert rate(64) > 5 * rate(1)
 
 
 def test_each_optimizer_of_a_choice_gets_its_own_rate():

@@ -79,7 +79,9 @@ class NetworkFamily:
             return {SGD: 0.6, PLAIN_SGD: 0.4}  # only SGD's momentum is left to assume
         odds = dict(self.optimizers)
         is_sgd = not {"momentum", "nesterov"}.isdisjoint(roles.keys_by_role)
-        is_adam = not {"beta1", "beta2", "epsilon", "decoupled_decay"}.isdisjoint(roles.keys_by_role)
+        is_adam = not {"beta1", "beta2", "epsilon", "decoupled_decay"}.isdisjoint(
+            roles.keys_by_role
+        )
         if is_sgd != is_adam:
             odds = {o: p * (100 if (o.name == "sgd") == is_sgd else 1) for o, p in odds.items()}
         return {optimizer: p / sum(odds.values()) for optimizer, p in odds.items()}

@@ -171,7 +171,7 @@ def terms(
 
 
 def _by_key(roles: SpaceRoles, role: str, rows: Array, like: Array) -> Array:
-    """A role with fewer keys than `like` has repeats them. An inactive key takes another's value."""
+    """Its keys repeat to fill the shape of `like`. An inactive key takes another's value."""
     values = _or(roles.numbers(role, rows), roles.number(role, rows)[:, None])
     return np.broadcast_to(values[:, np.arange(like.shape[1]) % values.shape[1], None], like.shape)
 

@@ -11,9 +11,10 @@ def neural_network() -> dict[str, Any]:
     """For `torch.optim.AdamW`."""
     return {
         "lr": tune.loguniform(1e-5, 1e-1),
-        "weight_decay": tune.loguniform(1e-3, 0.3),
+        "weight_decay": tune.loguniform(1e-6, 1e-1),
         "batch_size": tune.choice([16, 32, 64, 128, 256]),
         "dropout": tune.uniform(0.0, 0.5),
+        "optimizer": "adamw",
     }
 
 

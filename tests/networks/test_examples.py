@@ -1,0 +1,45 @@
+"""The examples for networks. Those of further libraries are in tests/libraries."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+pytestmark = pytest.mark.usefixtures("cluster")
+
+
+def example(name):
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"))
+
+
+def save_tiny_bert(folder, opinions):
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *opinions]
+    BertTokenizer({word: i for i, word in enumerate(words)}).save_pretrained(folder)
+    BertModel(BertConfig(vocab_size=9, hidden_size=12, num_hidden_layers=1)).save_pretrained(folder)
+    return str(folder)
+
+
+def check_population(method):
+    population, results = example("population")["main"](size=3, method=method)
+    first = [result.metrics_dataframe["config/lr"].iloc[0] for result in results]
+    assert first == pytest.approx([config["lr"] for config in population])
+    assert len({*first}) == 3
+    assert not results.errors
+    assert results.get_best_result().metrics["accuracy"] > 0.85
+
+
+def test_population_based_training_starts_from_experience():
+    check_population("PBT")
+
+
+def test_the_hugging_face_trainer_needs_no_metric_or_mode(tmp_path):
+    recipe = example("hugging_face")
+    best = recipe["main"](save_tiny_bert(tmp_path, recipe["OPINIONS"][0]), trials=2)
+    trials = best.run_summary.trials
+    assert best.objective == min(trial.last_result["eval_loss"] for trial in trials)
+    assert [trial.status for trial in trials] == ["TERMINATED"] * 2
+    assert trials[0].config["learning_rate"] > 1e-4  # for so small a network
