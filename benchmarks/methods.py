@@ -5,6 +5,7 @@ One of ours may be followed by changes, each after a colon:
     cold:GPSettings.restarts=0      a field of any of the package's settings dataclasses
     cold:surrogate=forest           an argument of the searcher
     pair:scheduler.grace_period=3   an argument of the scheduler
+    ours:start=misleading           another of the problem's warm starts
 """
 
 from __future__ import annotations
@@ -23,23 +24,32 @@ from typing import Any
 from unittest.mock import patch
 
 from ray.tune.schedulers import ASHAScheduler
+from ray.tune.search.sample import Domain, Integer
 
 import ray_warmstart
 from benchmarks.peers import NoScheduler, OneEpoch, Optuna, OptunaPruner, RandomSearch
 from benchmarks.problems.problem import Job, Problem
 
 PACKAGE = Path(ray_warmstart.__file__).parent
+CHEAP = ("n_estimators", "num_leaves", "max_depth")
+"""FLAML asks to be told which parameters make a fit cheap at their lowest."""
 Plugins = tuple[Any, Any]
 """A searcher and a scheduler."""
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What a method is made for. `searcher` and `scheduler` hold further arguments of ours."""
+    """What a method is made for.
+
+    Attributes:
+        stack: Holds whatever must last as long as the search.
+        searcher, scheduler: Further arguments of ours.
+    """
 
     problem: Problem
     job: Job
     seed: int
+    stack: ExitStack
     searcher: dict[str, Any] = field(default_factory=dict)
     scheduler: dict[str, Any] = field(default_factory=dict)
 
@@ -55,7 +65,8 @@ class Method:
 
 def _peer(sampler: str, stopping: str | None, setup: Setup) -> Plugins:
     problem, pruner = setup.problem, "Median" if stopping == "median" else "Nop"
-    searcher = Optuna(problem.space, setup.seed, sampler, pruner, problem.metrics, problem.bounds)
+    space = problem.peer_space or problem.space
+    searcher = Optuna(space, setup.seed, sampler, pruner, problem.metrics, problem.bounds)
     if stopping == "asha":
         return searcher, ASHAScheduler(max_t=problem.steps)
     return searcher, OptunaPruner(searcher) if stopping else NoScheduler()
@@ -63,6 +74,19 @@ def _peer(sampler: str, stopping: str | None, setup: Setup) -> Plugins:
 
 def _one_epoch(setup: Setup) -> Plugins:
     return RandomSearch(setup.problem.space, setup.seed), OneEpoch(setup.job.workers)
+
+
+def _defaults(setup: Setup) -> Plugins:
+    constants = {k: v for k, v in setup.problem.space.items() if not isinstance(v, Domain)}
+    return RandomSearch(constants, setup.seed), NoScheduler()
+
+
+def _cfo(setup: Setup) -> Plugins:
+    from flaml import CFO
+
+    space = setup.problem.space
+    cheap = {key: space[key].lower for key in CHEAP if isinstance(space.get(key), Integer)}
+    return CFO("loss", "min", space, low_cost_partial_config=cheap, seed=setup.seed), NoScheduler()
 
 
 def _goal(problem: Problem) -> dict[str, Any]:
@@ -87,9 +111,11 @@ def _alone(name: str, setup: Setup) -> Plugins:
 
 
 def _ours(setup: Setup) -> Plugins:
-    if setup.problem.warm is None:
-        return _alone("SMACSearch", setup)
-    return _searcher("WarmStartSearch", setup, **setup.problem.warm()), NoScheduler()
+    """Warm where the problem allows, and otherwise cold."""
+    starts, name = setup.problem.starts, setup.searcher.pop("start", "warm")
+    options = setup.stack.enter_context(starts[name]()) if starts else {}
+    kind = "WarmStartSearch" if "task" in options else "SMACSearch"
+    return _searcher(kind, setup, **options), NoScheduler()
 
 
 def _with_scheduler(make: Callable[[Setup], Plugins], setup: Setup) -> Plugins:
@@ -109,10 +135,12 @@ METHODS = {
     "tpe-asha": Method("TPE, ASHA", partial(_peer, "TPE", "asha")),
     "tpe-median": Method("TPE, median pruner", partial(_peer, "TPE", "median")),
     "one-epoch": Method("One epoch", _one_epoch),
+    "defaults": Method("The library's defaults", _defaults),
+    "cfo": Method("FLAML's CFO", _cfo),
     "gp": Method("Optuna's GP", partial(_peer, "GP", None)),
     "nsga": Method("NSGA-II", partial(_peer, "NSGAII", None)),
     "cma": Method("CMA-ES", partial(_peer, "CmaEs", None)),
-    "ours": Method("Our searcher", _ours, True),  # warm where the problem allows, else cold
+    "ours": Method("Our searcher", _ours, True),
     "cold": Method("`SMACSearch`", _cold, True),
     "lamcts": Method("`LAMCTSSearch`", partial(_alone, "LAMCTSSearch"), True),
     "pair": Method("Our pair", partial(_with_scheduler, _ours), True),
@@ -130,11 +158,11 @@ def plugins(method: str, problem: Problem, job: Job, seed: int) -> Iterator[Plug
     for change in changes:
         owner, key, value = re.fullmatch(r"(?:(\w+)\.)?(\w+)=(.*)", change).groups("searcher")
         by_owner[owner][key] = _value(value)
-    setup = Setup(problem, job, seed, by_owner.pop("searcher", {}), by_owner.pop("scheduler", {}))
+    arguments = by_owner.pop("searcher", {}), by_owner.pop("scheduler", {})
     with ExitStack() as stack:
         for owner, values in by_owner.items():
             stack.enter_context(_overridden(_dataclass(owner), values))
-        yield METHODS[name].make(setup)
+        yield METHODS[name].make(Setup(problem, job, seed, stack, *arguments))
 
 
 def _value(text: str) -> Any:

@@ -62,7 +62,7 @@ def search(
     limit = None if method == "one-epoch" else job.workers
     with plugins(method, problem, job, seed) as (searcher, scheduler), threadpool_limits(1):
         timing = {"startup": startup * problem.seconds, "deadline": deadline}
-        train = problem.trainer(trials)
+        train = problem.trainer(trials, deadline or math.inf)
         replay = Replay(train, scheduler, searcher, job.workers, trials, limit, **timing).run()
     times, reported = [t for t, _ in replay.reports], [result for _, result in replay.reports]
     if deadline:
@@ -114,7 +114,7 @@ def run(
             results.append(path, known[key])
         if key in known:
             rows.append(known[key] | {"job": part.job, "method": written})
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows, columns=results.COLUMNS).drop_duplicates(results.KEYS)
 
 
 def _searches(

@@ -214,6 +214,7 @@ class Replay:
         trial.steps, trial.seconds = trial.steps + 1, trial.seconds + seconds
         result = trial.run_metadata.last_result = {
             "training_iteration": trial.steps,
+            "config": trial.config,
             "timestamp": self.now,
             "time_this_iter_s": seconds,
             "time_total_s": trial.seconds,

@@ -1,110 +1,151 @@
-import json
+"""The benchmarks' loop, tables, peers and results do what docs/benchmarks.md says of them."""
+
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import make_classification
+from ray import tune
 
-from benchmarks.__main__ import main
-from benchmarks.cold import report as cold_report
-from benchmarks.cold import searches as cold
-from benchmarks.cold.problems import FUNCTIONS
-from benchmarks.paper.report import adtm, different
-from benchmarks.support.correlation import distance_correlation
-from benchmarks.tables.regret import regrets, trials_to_reach
+from benchmarks import methods, results, runner
+from benchmarks.networks.problem import Sweep
+from benchmarks.peers import NoScheduler, OneEpoch, Optuna, RandomSearch
+from benchmarks.problems import formulas, networks, trainings
+from benchmarks.problems.problem import Job, Problem
+from benchmarks.problems.table import Table, space_of
+from benchmarks.runner import Part, Suite, search
+from benchmarks.simulator import Replay
+from ray_warmstart import Task
+from ray_warmstart.transfer import network_model
 
-
-def trials(**losses):
-    return pd.DataFrame(
-        {"method": method, "seed": 0, "table": "t", "trial": i, "loss": loss, "test": test}
-        for method, pairs in losses.items()
-        for i, (loss, test) in enumerate(pairs, start=1)
-    )
-
-
-def test_regret_follows_the_best_validation_loss():
-    frame = trials(random=[(5, 6), (9, 10), (7, 2)], warm=[(4, 4), (6, None), (3, 5)])
-    seen, unseen = regrets(frame, "loss"), regrets(frame, "test")
-    assert seen["warm"].loc["t"].tolist() == [0.25, 0.25, 0]
-    assert unseen["warm"].loc["t"].tolist() == [0.5, 0.5, 0.75]
-    assert unseen["random"].loc["t"].tolist() == [1, 1, 1]
-    assert trials_to_reach(seen["warm"], 0.1) == 3
-    assert trials_to_reach(seen["random"], 0.1) is None
+STEPS = 10
+CONFIGS = pd.DataFrame({"x": np.linspace(0, 1, 41)})
+CURVES = (CONFIGS[["x"]].to_numpy() - 0.307) ** 2 + 1 / np.arange(1, STEPS + 1)
+TABLE = Table(space_of(CONFIGS), CONFIGS, CURVES)
+PROBLEM = TABLE.problem("bowl", trials=6)
 
 
-def test_unfinished_searches_are_not_averaged():
-    whole = trials(random=[(5, 6), (9, 10), (7, 2)])
-    with pytest.raises(ValueError, match="unfinished"):
-        regrets(pd.concat([whole, whole[:1].assign(seed=1)]), "loss")
+def losses(training):
+    return [result["loss"] for _, result in training]
 
 
-def test_adtm_scales_by_the_extremes_of_all_methods():
-    aucs = {"a": pd.DataFrame([[0.5] * 5 + [0.9]]), "b": pd.DataFrame([[0.6, 0.8] * 3])}
-    assert adtm(aucs)[5].loc[0].tolist() == pytest.approx([1, 0.25])
-    assert adtm(aucs)[20].loc[0].tolist() == pytest.approx([0, 0.25])
+def test_workers_share_a_deadline_and_each_start_takes_time():
+    options = {"workers": 3, "startup": 2, "deadline": 25}
+    training = [(5, {"loss": 1.0})] * 2
+    job = Replay(lambda _: training, NoScheduler(), RandomSearch(TABLE.space, 0), **options).run()
+    assert [time for time, _ in job.reports] == sorted([7, 12, 19, 24] * 3)
+    assert (len(job.trials), len(job.ends), job.busy) == (9, 6, 72)
+    assert job.reports[-1][1]["time_total_s"] == 10
 
 
-def test_only_real_differences_survive_the_correction():
-    a, b = np.random.default_rng(0).random((2, 30))
-    apart = different(pd.DataFrame({"a": a, "copy": a, "b": b, "worse": b + 1}))
-    assert apart == {frozenset(("worse", name)) for name in ("a", "copy", "b")}
+@pytest.mark.parametrize(("trials", "distinct"), [(10, 3), (11, 1)])
+def test_a_row_is_used_again_only_by_a_search_of_over_a_quarter_of_them(trials, distinct):
+    train = TABLE.trainer(trials, math.inf)
+    ends = [losses(train({"x": 0.51}))[-1] for _ in range(3)]
+    assert ends[0] == CURVES[20, -1]
+    assert len({*ends}) == distinct
 
 
-def test_distances_correlate_only_if_they_agree():
-    points, noise = np.random.default_rng(0).random((2, 60, 3))
-    assert distance_correlation(5 - 2 * points, points) == "1.000 ± 0.000"
-    assert abs(float(distance_correlation(noise, points).split()[0])) < 0.15
+@pytest.mark.parametrize(("stretches", "steps"), [(True, [1, 3, 5, 7, 9]), (False, range(5))])
+def test_a_training_has_the_length_that_it_asks_for(stretches, steps):
+    table = replace(TABLE, length=lambda config: config["n"], stretches=stretches)
+    assert losses(table.trainer(1, 1)({"x": 0, "n": 5})) == CURVES[0, steps].tolist()
 
 
-@pytest.fixture
-def data(tmp_path):
-    (tmp_path / "tables").mkdir()
-    for seed, name in enumerate(["one", "two"]):
-        X, y = make_classification(120, 5, random_state=seed)
-        frame = pd.DataFrame(X).rename(columns=str).assign(target=y == 1)
-        frame.to_parquet(tmp_path / "tables" / f"{name}.parquet")
-    (tmp_path / "tables/index.csv").write_text("name,family\none,wdbc\ntwo,optdigits\n")
-    return tmp_path
+def test_regret_is_that_of_the_feasible_leader_on_unseen_rows():
+    problem = Problem("", {}, None, lambda: (2, 6), bounds={"size": 1})
+    trials = [(1, 0, 2), (5, 6, 1), (4, 3, 1), (4.5, 2, 1), (3, 4, 0)]
+    reported = [dict(zip(("loss", "unseen", "size"), trial, strict=True)) for trial in trials]
+    assert problem.regrets(reported).tolist() == [2, 1, 0.25, 0.25, 0.5]
 
 
-def test_the_runner_resumes_and_writes_the_page(data):
-    page = data / "page.md"
-    page.write_text("before\n<!-- lightgbm -->\nstale\n<!-- /lightgbm -->\nafter\n")
-    common = ["--work", str(data / "work"), "--page", str(page), "--jobs", "1"]
-    journal = data / "work/benchmarks/lightgbm/warm/0/one.json"
-    main([*common, "run", str(data), "lightgbm", "--trials", "2"])
-    begun = json.loads(journal.read_bytes())
-    main([*common, "run", str(data), "lightgbm", "--trials", "3"])
-    assert json.loads(journal.read_bytes())[:-1] == begun
-    main([*common, "report", str(data), "lightgbm"])
-    text = page.read_text("utf-8")
-    assert all(word in text for word in ("before", "FLAML zero-shot", "2 tables", "after"))
-    assert "stale" not in text
-    assert (data / "images/lightgbm.png").read_bytes().startswith(b"\x89PNG")
+@pytest.mark.parametrize("method", ["asha", "median", "tpe-median", "one-epoch", "scheduler"])
+def test_a_method_that_stops_trials_tries_more_in_the_same_time(method):
+    plain, found = (search(PROBLEM, Job(4, trainings=6), m, seed=0) for m in ("random", method))
+    assert found["trials"] > plain["trials"] >= plain["finished"] == 24
+    assert found["regrets"][-1] < 0.1 < found["regrets"][0]
 
 
-def test_a_cold_suite_pairs_its_seeds_and_writes_the_page(tmp_path, monkeypatch):
-    suite = cold.Suite(["ackley-5", "levy-5"], ["random", "tpe", "smac"], 10, seeds=2, pending=2)
-    monkeypatch.setitem(cold.SUITES, "cold", suite)
-    page = tmp_path / "page.md"
-    page.write_text("<!-- cold -->\n<!-- /cold -->\n")
-    common = ["--work", str(tmp_path), "--page", str(page), "--jobs", "1"]
-    main([*common, "run", str(tmp_path), "cold"])
-    main([*common, "report", str(tmp_path), "cold"])
-    assert "SMACSearch against Optuna TPE" in page.read_text("utf-8")
-    curves = cold_report.read(tmp_path, tmp_path / "benchmarks", "cold")[0]
-    by_method = curves[10].unstack("method")
-    assert by_method["random"].equals(by_method["tpe"])  # TPE's first ten are the same draws
-    assert (curves > 0).all(axis=None)
+def test_the_one_epoch_baseline_finishes_only_the_best_starters():
+    train, searcher = TABLE.trainer(9, math.inf), RandomSearch(TABLE.space, 0)
+    trials = Replay(train, OneEpoch(2), searcher, workers=2, samples=9).run().trials
+    trials.sort(key=lambda trial: losses(trial.training)[0])
+    assert [trial.steps for trial in trials] == [STEPS] * 2 + [1] * 7
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+def test_optuna_draws_only_from_the_branch_that_it_chose():
+    branches = [{"kind": "a", "n": tune.randint(1, 3)}, {"kind": "b", "m": tune.choice([8, 16])}]
+    searcher = Optuna({"model": tune.choice(branches)}, 0, "Random")
+    drawn = {(*searcher.suggest(str(trial))["model"].values(),) for trial in range(40)}
+    assert drawn == {("a", 1), ("a", 2), ("b", 8), ("b", 16)}
+
+
+@dataclass(frozen=True)
+class Settings:
+    rate: float = 1
+    depth: int = 2
+
+
+def test_a_setting_is_changed_in_old_and_new_instances_for_one_search(monkeypatch):
+    monkeypatch.setattr(methods, "_dataclass", {"Settings": Settings}.get)
+    constant = Settings()
+    with methods.plugins("random:Settings.rate=inf", PROBLEM, Job(), 0):
+        assert constant == Settings(rate=3) == Settings(math.inf)
+        assert constant.rate == math.inf
+    assert constant.rate == Settings().rate == 1
+    with pytest.raises(ValueError, match="no field typo"):
+        search(PROBLEM, Job(), "random:Settings.typo=1", 0)
+
+
+def test_a_suite_resumes_and_keeps_each_version_of_ours_apart(tmp_path, monkeypatch):
+    def run(label, *written):
+        suite = Suite("toy", {"bowls": lambda *_: [PROBLEM]}, [Part("2w", written, 1, seeds=2)])
+        return runner.run(suite, tmp_path, tmp_path, label=label)
+
+    searched = []
+    monkeypatch.setattr(runner, "search", lambda *a: searched.append(a[1:3]) or search(*a))
+    first = run("old", "cold", "tpe", "random/2")
+    assert {*searched} == {(Job(2), "cold"), (Job(2), "tpe"), (Job(1), "random")}
+    searched.clear()
+    second = run("new", "cold", "cold@old", "tpe")
+    assert searched == [(Job(2), "cold")] * 2
+    before, after = results.regret_at(first), results.regret_at(second)
+    assert after["cold@old"].tolist() == pytest.approx(before["cold"].tolist(), rel=0.01)
+    assert before["random/2"].equals(before["tpe"])  # TPE's first ten are the same draws
+
+
+def test_an_interval_counts_tasks_and_not_their_seeds():
+    def gaps(seeds):
+        index = pd.MultiIndex.from_product([["s"], range(10), range(seeds)])
+        return pd.Series(np.arange(10.0).repeat(seeds), index).rename_axis(
+            ["source", "task", "seed"]
+        )
+
+    assert results.interval(gaps(1)) == results.interval(gaps(9))
+    assert results.interval(gaps(1)).startswith("+4.500 (+2.")
+
+
+@pytest.mark.parametrize("name", ["ackley", "levy", "rosenbrock", "rastrigin"])
 def test_each_test_function_has_the_minimum_that_regret_assumes(name):
-    assert FUNCTIONS[name](np.zeros(7)) == pytest.approx(0, abs=1e-12)
-    assert all(FUNCTIONS[name](x) > 0 for x in np.random.default_rng(0).normal(size=(50, 7)))
+    function = getattr(formulas, name)
+    assert function(np.zeros(7)) == pytest.approx(0, abs=1e-12)
+    assert all(function(x) > 0 for x in np.random.default_rng(0).normal(size=(50, 7)))
 
 
-def test_a_family_in_the_experience_is_never_evaluated(data):
-    (data / "tables/index.csv").write_text("name,family\none,wdbc\nAustralian,wdbc\n")
+def test_a_family_in_the_experience_is_never_evaluated(tmp_path):
+    (tmp_path / "tables").mkdir()
+    (tmp_path / "tables/index.csv").write_text("name,family\none,wdbc\nAustralian,wdbc\n")
     with pytest.raises(ValueError, match="knows the families of: one"):
-        main(["--work", str(data / "work"), "run", str(data), "lightgbm"])
+        trainings.held_out(tmp_path, "tables")
+
+
+def test_a_sweep_starts_from_a_prior_that_was_fitted_without_its_group():
+    configs = pd.DataFrame({"learning_rate": np.logspace(-6, 0, 25)})
+    finals = np.minimum((np.log10(configs["learning_rate"].to_numpy()) + 3) ** 2, 4)
+    groups = {"searched": "ours", "sibling": "ours", "stranger": "other"}
+    sweeps = tuple(Sweep(Task("ppo", name), g, g, configs, finals) for name, g in groups.items())
+    problem = networks.problem(sweeps[0], sweeps)
+    with problem.starts["warm"]():
+        assert [*network_model.shipped_prior("ppo").sources] == ["other"]
+    assert search(problem, Job(trials=6), "ours", seed=0)["regrets"][-1] == 0

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.networks.problem import Sweep
+from benchmarks.networks.recipes import recommended
+from benchmarks.problems.curves import records, taskset_curves
 from ray_warmstart import Task
 from ray_warmstart.families.networks import NETWORKS
 from ray_warmstart.transfer.builtin import builtin_runs
@@ -41,7 +43,7 @@ SUITES = {
 def all_sweeps(data: Path) -> list[Sweep]:
     readers = [_lcbench, _taskset, _step_back, _graphgym, _nmt, _tabular_winners, _soups, _tinker]
     readers += [_marin, _arlbench, _rl_zoo]
-    sweeps = [*(sweep for read in readers for sweep in read(data)), *_own()]
+    sweeps = [*(sweep for read in readers for sweep in read(data)), *_own(), *recommended()]
     return sorted(sweeps, key=lambda sweep: sweep.order)
 
 
@@ -49,10 +51,6 @@ def _task(model: str, name: str, parameters: float = np.nan, examples: float | N
     if np.isnan(parameters):
         return Task(model, name)
     return Task.from_network(parameters, model=model, examples=examples, name=name)
-
-
-def _records(data: Path, name: str) -> pd.DataFrame:
-    return pd.read_parquet(data / "records" / f"{name}.parquet")
 
 
 def _own() -> Iterator[Sweep]:
@@ -73,19 +71,16 @@ def _lcbench(data: Path) -> Iterator[Sweep]:
 
 
 def _taskset(data: Path) -> Iterator[Sweep]:
-    with np.load(data / "bench/taskset/taskset.npz") as file:
-        configs = pd.DataFrame(file["configs"].astype(float), columns=file["hp_names"].tolist())
-        for beta in ("beta1", "beta2"):
-            configs[f"one_minus_{beta}"] = 1 - configs.pop(beta)
-        for name, curves in zip(file["tasks"].tolist(), file["valid_loss"][..., 1:], strict=True):
-            curves = np.where(np.isfinite(curves), curves, np.nan).astype(float)
-            task, credit = _task("neural_network", name), "TaskSet (Metz et al. 2020)"
-            yield Sweep(task, credit, "TaskSet", configs, curves[:, -1], [*configs], curves)
+    configs, curves = taskset_curves(data)
+    for name, losses in curves.items():
+        task, credit = _task("neural_network", name), "TaskSet (Metz et al. 2020)"
+        finals = np.where(np.isfinite(losses[:, -1]), losses[:, -1], np.nan)
+        yield Sweep(task, credit, "TaskSet", configs, finals, [*configs])
 
 
 def _step_back(data: Path) -> Iterator[Sweep]:
     """Without the optimisers that the paper proposes, which adapt their own rates."""
-    table = _records(data, "stepback").sort_values("step").groupby(["task", "config"]).tail(1)
+    table = records(data, "stepback").sort_values("step").groupby(["task", "config"]).tail(1)
     table = table[table["optimizer"].isin(["adam", "adamw", "adabelief", "lion", "sgd-m"])]
     for name, rows in table.groupby("task"):
         configs = rows[["learning_rate", "optimizer", "weight_decay"]].assign(
@@ -96,7 +91,7 @@ def _step_back(data: Path) -> Iterator[Sweep]:
 
 
 def _graphgym(data: Path) -> Iterator[Sweep]:
-    for name, rows in _records(data, "graphgym").groupby("task"):
+    for name, rows in records(data, "graphgym").groupby("task"):
         task = _task("neural_network", name, rows["n_params"].median())
         configs, errors = (
             rows.loc[:, "learning_rate":"aggregation"],
@@ -106,14 +101,14 @@ def _graphgym(data: Path) -> Iterator[Sweep]:
 
 
 def _nmt(data: Path) -> Iterator[Sweep]:
-    for name, rows in _records(data, "hpo_nmt").groupby("task"):
+    for name, rows in records(data, "hpo_nmt").groupby("task"):
         task = _task("neural_network", name, rows["n_params"].median())
         configs, losses = rows.loc[:, "bpe_symbols":"learning_rate"], -rows["val_bleu"].to_numpy()
         yield Sweep(task, "Zhang and Duh 2020", "HPO-NMT", configs, losses, ["bpe_symbols"])
 
 
 def _tabular_winners(data: Path) -> Iterator[Sweep]:
-    table = _records(data, "tabular_winners").dropna(subset=["n_params", "n_train", "dropout"])
+    table = records(data, "tabular_winners").dropna(subset=["n_params", "n_train", "dropout"])
     table = table[table["model"].isin(["mlp", "ft_transformer", "tabm"])]
     for row in table.itertuples():
         task = _task("neural_network", f"{row.config} {row.task}", row.n_params, row.n_train)
@@ -122,14 +117,14 @@ def _tabular_winners(data: Path) -> Iterator[Sweep]:
 
 
 def _soups(data: Path) -> Iterator[Sweep]:
-    rows, logs = _records(data, "model_soups"), ["learning_rate", "weight_decay"]
+    rows, logs = records(data, "model_soups"), ["learning_rate", "weight_decay"]
     task = _task("fine_tuning", "CLIP on ImageNet", 8.8e7, 1_280_000)
     configs, errors = rows.loc[:, "learning_rate":"mixup"], 1 - rows["val_accuracy"].to_numpy()
     yield Sweep(task, "Wortsman et al. 2022", "model soups", configs, errors, logs)
 
 
 def _tinker(data: Path) -> Iterator[Sweep]:
-    for name, rows in _records(data, "tinker_lora").groupby("task"):
+    for name, rows in records(data, "tinker_lora").groupby("task"):
         configs = rows[["learning_rate", "lora_rank", "batch_size"]].assign(max_steps=rows["steps"])
         task, losses = _task("lora", name, rows["n_params"].max()), rows["test_loss"].to_numpy()
         yield Sweep(task, "the Tinker cookbook (Thinking Machines Lab)", "Tinker", configs, losses)
@@ -137,7 +132,7 @@ def _tinker(data: Path) -> Iterator[Sweep]:
 
 def _marin(data: Path) -> Iterator[Sweep]:
     """The optimisers that are in common use, at the sizes where they were swept."""
-    table = _records(data, "marin_optimizers")
+    table = records(data, "marin_optimizers")
     table = table[table["optimizer"].isin(["adamw", "nadamw", "lion", "muon"])]
     keys = ["optimizer", "learning_rate", "beta1", "beta2", "max_grad_norm", "batch_size"]
     keys += ["warmup_steps", "weight_decay"]
@@ -150,24 +145,20 @@ def _marin(data: Path) -> Iterator[Sweep]:
 
 
 def _arlbench(data: Path) -> Iterator[Sweep]:
-    table = _records(data, "arlbench").query("algorithm != 'sac'")
+    table = records(data, "arlbench").query("progress == 1 and algorithm in @NETWORKS")
     rng, logs = np.random.default_rng(0), ["learning_rate", "buffer_epsilon"]
-    for (name, model), reports in table.groupby(["task", "algorithm"]):
-        rows = reports.query("progress == 1")
-        curves = -reports.pivot(index="config", columns="progress", values="reward").loc[
-            rows.config
-        ]
+    for (name, model), rows in table.groupby(["task", "algorithm"]):
         configs = rows.loc[:, "buffer_batch_size":].dropna(axis=1, how="all")
         for key, values in configs.items():  # an inactive parameter may have any value
             configs[key] = values.where(values.notna(), rng.choice(values.dropna(), len(values)))
         steps = rows["step"].max() if rows["step"].notna().any() else None
         task = _task(model, name, AGENTS[suite := name.split("_")[0]], steps)
         credit = "ARLBench (Becktepe, Dierkes et al. 2024)"
-        yield Sweep(task, credit, suite, configs, -rows["reward"].values, logs, curves.values)
+        yield Sweep(task, credit, suite, configs, -rows["reward"].values, logs)
 
 
 def _rl_zoo(data: Path) -> Iterator[Sweep]:
-    table = _records(data, "rl_zoo").query("config in ('ppo', 'dqn') and task != 'default'")
+    table = records(data, "rl_zoo").query("config in @NETWORKS and task != 'default'")
     for row in table.itertuples():
         settings = json.loads(row.all_settings)
         config = {key: [value] for key, value in settings.items() if type(value) in (int, float)}

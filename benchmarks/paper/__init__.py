@@ -1,1 +1,1 @@
-"""Reproducing "Are encoders able to learn landmarkers for warm-starting of HPO?" on XGBoost."""
+"""The tasks and the portfolio of Zajko and Woźnica, on which the published encoders train."""

@@ -43,7 +43,7 @@ def landmarkers(data: Path, work: Path, held_out: bool, jobs: int) -> np.ndarray
 def _tune(path: Path, work: Path) -> tuple[Config, list[float]]:
     problem = Problem(path, work)
     sample = draw_sample(problem.table.X, problem.table.y, "classification")
-    return max(problem.tpe([], TUNING_TRIALS), key=problem.auc), [*statistics(sample).values()]
+    return problem.tuned(TUNING_TRIALS), [*statistics(sample).values()]
 
 
 def _score(path: Path, work: Path, configs: list[Config]) -> list[float]:

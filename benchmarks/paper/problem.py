@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import json
+import math
 import zlib
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import optuna
 from ray import tune
-from ray.tune.search.optuna import OptunaSearch
 
+from benchmarks.peers import NoScheduler, Optuna
+from benchmarks.problems.problem import one_step
+from benchmarks.simulator import Replay
 from benchmarks.support import corpus
 from ray_warmstart.builder.journal import Journal
 from ray_warmstart.builder.tables import Limits, read_table
@@ -63,16 +64,8 @@ class Problem:
             self._journal.append([key, self._known[key]])
         return self._known[key]
 
-    def tpe(self, first: Sequence[Config], trials: int) -> list[Config]:
-        """The given configurations, and then Optuna's."""
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
-        searcher = OptunaSearch(points_to_evaluate=list(first), seed=self.seed)
-        searcher.set_search_properties("auc", "max", space())
-        return self.search(searcher, trials)
-
-    def search(self, searcher: Any, trials: int) -> list[Config]:
-        configs = []
-        for trial in map(str, range(trials)):
-            configs.append(searcher.suggest(trial))
-            searcher.on_trial_complete(trial, {"auc": self.auc(configs[-1])})
-        return configs
+    def tuned(self, trials: int) -> Config:
+        """The best of TPE's configurations."""
+        train = one_step(lambda config: -self.auc(config))(trials, math.inf)
+        job = Replay(train, NoScheduler(), Optuna(space(), self.seed, "TPE"), samples=trials).run()
+        return max((trial.config for trial in job.trials), key=self.auc)

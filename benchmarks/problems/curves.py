@@ -6,18 +6,17 @@ A problem starts warm only if the built-in prior was fitted to nothing from its 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from ray import tune
 
 from benchmarks.problems import sweeps
-from benchmarks.problems.problem import Problem
+from benchmarks.problems.problem import Problem, Start, warm
 from benchmarks.problems.table import Table, space_of
 from benchmarks.simulator import Config
 from ray_warmstart import Task
@@ -44,8 +43,8 @@ def taskset_curves(data: Path) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
         return configs, dict(zip(file["tasks"].tolist(), losses, strict=True))
 
 
-def _network(parameters: float, examples: int, model: str = "neural_network") -> Any:
-    return lambda: {"task": Task.from_network(parameters, model=model, examples=examples)}
+def _network(parameters: float, examples: int, model: str = "neural_network") -> dict[str, Start]:
+    return warm(partial(Task.from_network, parameters, model=model, examples=examples))
 
 
 def _thinned(steps: pd.DataFrame) -> pd.DataFrame:
@@ -65,7 +64,7 @@ def _alexnet(data: Path, task: str) -> Problem:
     keys = ["learning_rate", "momentum", "weight_decay", "batch_size", "epochs", "warmup_ratio"]
     space = space_of(steps[[*keys, "label_smoothing"]], ["learning_rate", "weight_decay"], 4)
     table = Table.of_steps(space, steps, "seconds", length=lambda config: config["epochs"])
-    return table.problem(task, warm=_network(61e6, 1_281_167))
+    return table.problem(task, starts=_network(61e6, 1_281_167))
 
 
 def _deberta(data: Path, task: str) -> Problem:
@@ -80,7 +79,7 @@ def _deberta(data: Path, task: str) -> Problem:
     keys = ["learning_rate", "batch_size", "epochs", "warmup_ratio", "dropout"]
     space = space_of(steps[keys], ["learning_rate"], 4)
     table = Table.of_steps(space, steps, "seconds", length=length)
-    return table.problem(task, warm=_network(139e6, MNLI_EXAMPLES, "fine_tuning"))
+    return table.problem(task, starts=_network(139e6, MNLI_EXAMPLES, "fine_tuning"))
 
 
 def _opda(data: Path, task: str) -> Problem:
@@ -107,7 +106,7 @@ def _algoperf(data: Path, task: str) -> Problem:
     steps = steps.fillna(steps[keys].median())  # some optimisers lack some settings
     steps["loss"] = steps["val_score"].where(steps["mode"] == "min", 1 - steps["val_score"])
     table = Table.of_steps(space_of(steps[["optimizer", *keys]], LOGS), steps, "seconds")
-    return table.problem(task, warm=lambda: {"task": Task("neural_network")})
+    return table.problem(task, starts=warm(partial(Task, "neural_network")))
 
 
 def _stepback(data: Path, task: str) -> Problem:
@@ -133,7 +132,7 @@ def _own(source: str, data: Path, task: str) -> Problem:
         return table.problem(task, unit="folds", scale=lambda: scale)
     table = Table.of_steps(space, steps, "seconds")
     if source != "boosting":
-        return table.problem(task, warm=_network(steps["size"].median(), sweeps.TRAINING_ROWS))
+        return table.problem(task, starts=_network(steps["size"].median(), sweeps.TRAINING_ROWS))
     return replace(
         table,
         space=space | {"n_estimators": tune.randint(FEWEST_ROUNDS, sweeps.ROUNDS + 1)},
@@ -144,7 +143,7 @@ def _own(source: str, data: Path, task: str) -> Problem:
 
 def _source(
     read: Callable[[Path, str], Problem], development: Sequence[str], reported: Sequence[str]
-) -> Callable[[Path, bool], Any]:
+) -> Callable[[Path, bool], Iterator[Problem]]:
     return lambda data, is_development: (
         read(data, task) for task in (development if is_development else reported)
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -23,7 +24,7 @@ def _taskset(data: Path) -> Rows:
     return pd.concat(tasks), [*configs], [*configs]
 
 
-def _lcbench(data: Path) -> Rows:
+def lcbench(data: Path) -> Rows:
     frame = pd.read_parquet(data / "bench/lcbench_table/final.parquet")
     frame = frame.assign(task=frame["dataset"], loss=1 - frame["val_accuracy"] / 100)
     logs = ["batch_size", "learning_rate", "max_units", "momentum"]
@@ -67,13 +68,12 @@ def _tabrepo(data: Path) -> Rows:
     return frame, [*frame.loc[:, "learning_rate":"extra_trees"]], ["learning_rate"]
 
 
-def _problems(
+def tables(
     read: Callable[[Path], Rows],
     data: Path,
     is_development: bool,
-    trials: int = 50,
     family: Callable[[str], str] = str,
-) -> Iterator[Problem]:
+) -> Iterator[tuple[str, Table]]:
     """Every third family of tasks is for development.
 
     Parameters that only some rows have are left out. So are tables in which half of the rows tie
@@ -85,14 +85,20 @@ def _problems(
     development = [*dict.fromkeys(map(family, names))][::3]
     for name in (name for name in names if (family(name) in development) == is_development):
         rows = tasks.get_group(name)
-        table = Table.of_finals(space_of(rows[keys].dropna(axis=1), logs), rows)
+        table = Table.of_finals(
+            space_of(rows[keys].dropna(axis=1), logs), rows, *rows.filter(["seconds"])
+        )
         if len(set(table.scale())) > 1:
-            yield table.problem(name, trials=trials)
+            yield name, table
+
+
+def _problems(*arguments: Any, trials: int = 50, **options: Any) -> Iterator[Problem]:
+    return (table.problem(name, trials=trials) for name, table in tables(*arguments, **options))
 
 
 SOURCES = {
     "taskset": partial(_problems, _taskset),
-    "lcbench": partial(_problems, _lcbench),
+    "lcbench": partial(_problems, lcbench),
     "forest": partial(_problems, partial(_openml, "random_forest")),
     "adaboost": partial(_problems, partial(_openml, "adaboost")),
     "arlbench": partial(_problems, _arlbench, family=lambda name: name.split("_")[0]),

@@ -7,7 +7,8 @@ import math
 import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,11 @@ from benchmarks.simulator import Config, Training
 WORST = 2
 """The regret of a search with no result yet, and the most that any counts as."""
 REFERENCES = Path(__file__).parents[1] / "results" / "references.json"
+
+Trainer = Callable[[float, float], Callable[[Config], Training]]
+"""From the most trials and seconds that a search may use, to its function that trains one."""
+Start = Callable[[], AbstractContextManager[dict[str, Any]]]
+"""Gives our searcher's arguments for a warm start, such as `task` and `experience`."""
 
 
 @dataclass(frozen=True)
@@ -49,19 +55,20 @@ class Problem:
 
     Attributes:
         space: A Tune space or a `ConfigurationSpace`.
-        trainer: From the most trials that a search may run, to its function that trains one.
         scale: Gives the best known loss, and that of the median random configuration.
         trials: The length of a search, where the job does not say.
         steps, unit: The most reports of a training, and the key of a result that counts them.
         seconds: The time of a mean training.
         rows: How many configurations were measured.
-        warm: Gives the `task`, and any `experience`, for a warm start that has not seen this one.
+        bounds: The most that each constrained metric may be.
+        starts: The ways to start warm, by name. None of them has seen this task.
+        peer_space: An easier space for Optuna, if there is one.
         score: From a search's results to its regret after each, if `scale` does not decide that.
     """
 
     name: str
     space: Any
-    trainer: Callable[[float], Callable[[Config], Training]]
+    trainer: Trainer
     scale: Callable[[], Sequence[float]]
     trials: int = 50
     steps: int = 1
@@ -70,7 +77,8 @@ class Problem:
     rows: float = math.inf
     metrics: tuple[str, ...] = ("loss",)
     bounds: Mapping[str, float] | None = None
-    warm: Callable[[], dict[str, Any]] | None = None
+    starts: Mapping[str, Start] = field(default_factory=dict)
+    peer_space: Any = None
     score: Callable[[Sequence[Config]], np.ndarray] | None = None
 
     def losses(self, results: Sequence[Config]) -> np.ndarray:
@@ -83,15 +91,23 @@ class Problem:
         return np.fmin.accumulate([math.inf, *counted])[1:]
 
     def regrets(self, results: Sequence[Config]) -> np.ndarray:
+        """After each result. Where there is a loss on `unseen` rows, the leader is judged by it."""
         if self.score:
             return self.score(results)
         best, usual = self.scale()
-        return np.minimum((self.losses(results) - best) / (usual - best), WORST)
+        unseen = {result["loss"]: result.get("unseen", result["loss"]) for result in results}
+        losses = np.array([unseen.get(loss, math.inf) for loss in self.losses(results)])
+        return np.clip((losses - best) / (usual - best), -WORST, WORST)
 
 
-def one_step(loss: Callable[[Config], float]) -> Callable[[float], Callable[[Config], Training]]:
-    """The `trainer` of a function that takes a second."""
-    return lambda _: lambda config: [(1, {"loss": float(loss(config))})]
+def one_step(loss: Callable[[Config], float]) -> Trainer:
+    """For a function that takes a second."""
+    return lambda *_: lambda config: [(1, {"loss": float(loss(config))})]
+
+
+def warm(task: Callable[[], Any]) -> dict[str, Start]:
+    """The usual start, from the built-in experience."""
+    return {"warm": lambda: nullcontext({"task": task()})}
 
 
 def lot(name: str) -> int:

@@ -84,7 +84,7 @@ class Table:
     def finals(self) -> np.ndarray:
         return self.losses[np.arange(len(self.losses)), self._lengths - 1]
 
-    def trainer(self, trials: float) -> Callable[[Config], Training]:
+    def trainer(self, trials: float, seconds: float) -> Callable[[Config], Training]:
         """No row is used twice, unless the search may draw over a quarter of them."""
         penalties = np.zeros(len(self.losses))
 

@@ -20,7 +20,7 @@ SCENARIOS = {
     "rbv2_super": ("mmce", 1, {"trainsize": 1, "repl": 10}),
 }
 """The metric, the factor that makes it a loss, and the settings that are not searched."""
-RANDOM_CONFIGS = 5000
+RANDOM_CONFIGS, GENERATIONS, CHILDREN, PARENTS, MUTATION = 2000, 20, 150, 10, 0.2
 
 
 class Scenario:
@@ -60,9 +60,18 @@ class Scenario:
         return Problem(instance, self.space, trainer, scale)
 
     def _long_search(self, instance: str) -> tuple[float, float]:
-        """It is random, since a local search finds only where the surrogate is wrong."""
-        losses = self.losses(instance, self._random_configs)
-        return losses.min(), np.median(losses)
+        """Random configurations, and then mutations of the best that keep their branches."""
+        rng, drawn = np.random.default_rng(0), self._random_configs
+        switches = {key for key in self.space if self.space.children_of[key]}
+        configs, losses = [*drawn], self.losses(instance, drawn)
+        for _ in range(GENERATIONS):
+            children = []
+            for parent in rng.choice(losses.argsort()[:PARENTS], CHILDREN):
+                other, child = drawn[rng.integers(len(drawn))], configs[parent]
+                shared = sorted(child.keys() & other.keys() - switches)
+                children.append(child | {k: other[k] for k in shared if rng.random() < MUTATION})
+            configs, losses = configs + children, np.append(losses, self.losses(instance, children))
+        return losses.min(), np.median(losses[: len(drawn)])
 
     @cached_property
     def _random_configs(self) -> list[Config]:

@@ -12,5 +12,6 @@ SUITE = Suite(
     [
         Part("1w", METHODS, 6, [*finals.SOURCES, "rbv2_super", "yahpo_lcbench", "branin"]),
         Part("1w", METHODS, 16, ["rbv2_xgboost"]),
+        Part("1w20t", ("cold", "tpe", "cfo"), 6, ["tabrepo"]),
     ],
 )

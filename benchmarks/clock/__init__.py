@@ -1,1 +1,0 @@
-"""Boosters on held-out tables of real size, against the clock."""

@@ -1,1 +1,0 @@
-"""Searches with no experience, against the other optimisers that a Tune user could pick."""

@@ -1,1 +1,0 @@
-"""Schedulers on measured learning curves."""

@@ -1,1 +1,0 @@
-"""Cold searches on measured results and real trainings, which are noisy and uneven."""

@@ -1,1 +1,0 @@
-"""Several objectives, constraints, priors and stopping, on measured and really trained work."""

@@ -1,1 +1,0 @@
-"""Warm starts from the built-in experience, on held-out tables that are really trained on."""
