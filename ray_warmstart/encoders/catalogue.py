@@ -8,8 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ray_warmstart.encoders.encoder import PROBES, Encoder, as_vector
-from ray_warmstart.encoders.probe_names import PROBE_NAMES, STATISTICS
+from ray_warmstart.encoders.encoder import PROBE_NAMES, PROBES, STATISTICS, Encoder, as_vector
 from ray_warmstart.records import Description
 from ray_warmstart.space.parameters import Array
 

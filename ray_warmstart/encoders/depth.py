@@ -16,7 +16,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
 from ray_warmstart.encoders.encoder import DEPTH
-from ray_warmstart.encoders.sample import Column, Sample
+from ray_warmstart.encoders.sample import Feature, Sample
 from ray_warmstart.space.parameters import Array
 
 FEWEST_ROWS, MOST_ROWS = 6000, 24_000
@@ -59,7 +59,7 @@ def _errors(sample: Sample) -> dict[str, float]:
     return errors
 
 
-def _numbers(column: Column, y: Array, train: NDArray[np.bool_]) -> Array:
+def _numbers(column: Feature, y: Array, train: NDArray[np.bool_]) -> Array:
     """Ranks with gaps lowest, or each category's mean target in the training rows."""
     values = pd.Series(column.values).fillna(-1)
     if column.categorical:

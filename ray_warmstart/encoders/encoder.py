@@ -15,7 +15,6 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from ray_warmstart.encoders.probe_names import PROBE_NAMES
 from ray_warmstart.records import Description
 from ray_warmstart.space.parameters import Array
 
@@ -26,6 +25,16 @@ if TYPE_CHECKING:
 FORMAT = "ray_warmstart encoder 1"
 PROBES, DEPTH = "probes", "depth"
 DECIMALS = 4
+STATISTICS = (
+    *("log_rows", "log_columns", "log_classes", "class_balance", "log_rarest_class"),
+    *("log_target_scale", "target_tails", "categorical", "discrete", "missing", "independence"),
+)
+PROBE_NAMES = (
+    *STATISTICS,
+    *("best_probe", "linear", "additive", "neighbours", "small_tree", "forest", "extra_trees"),
+    *("shallow_boosting", "deep_boosting"),
+)
+"""The numbers in a "probes" description. Stored runs hold them, so their meanings are fixed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +64,9 @@ class Encoder:
         return self.objective != "preferences"
 
     def describe(self, sample: Sample) -> dict[str, float]:
-        from ray_warmstart.encoders import forward, pairs
+        from ray_warmstart.encoders import forward
 
-        numbers = forward.dataset2vec(self.weights, pairs.histograms(*pairs.matrices(sample)))
+        numbers = forward.dataset2vec(self.weights, forward.histograms(*forward.matrices(sample)))
         return {str(i): round(number, DECIMALS) for i, number in enumerate(numbers.tolist())}
 
     def embed(

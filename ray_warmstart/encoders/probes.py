@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import SplineTransformer
 from sklearn.tree import DecisionTreeRegressor
 
-from ray_warmstart.encoders.sample import Column, Sample
+from ray_warmstart.encoders.sample import Feature, Sample
 from ray_warmstart.space.parameters import Array
 
 Probe = Callable[[Array, Array, Array], Array]
@@ -35,7 +35,7 @@ def describe(sample: Sample) -> dict[str, float]:
 def statistics(sample: Sample) -> dict[str, float]:
     """The table's size, its target's shape, and the kinds of its columns."""
 
-    def share(test: Callable[[Column], float]) -> float:
+    def share(test: Callable[[Feature], float]) -> float:
         return sum(map(test, sample.columns)) / max(1, len(sample.columns))
 
     sizes, regression = sample.class_sizes, not len(sample.class_sizes)
@@ -90,7 +90,7 @@ def _matrix(sample: Sample) -> Array:
     return np.hstack([np.zeros((len(sample.y), 1)), *map(_inputs, sample.columns)])
 
 
-def _inputs(column: Column) -> Array:
+def _inputs(column: Feature) -> Array:
     """A number with its gaps filled, or indicators of the commonest categories."""
     values = column.values
     if column.categorical:

@@ -31,7 +31,7 @@ BLANKS = ("", "nan", "none", "<na>", "nat")
 
 
 @dataclass(frozen=True)
-class Column:
+class Feature:
     """One feature, with NaN for gaps.
 
     Attributes:
@@ -52,7 +52,7 @@ class Sample:
     over all rows. For regression, `class_sizes` is empty. `certainty` is that of the kind.
     """
 
-    columns: tuple[Column, ...]
+    columns: tuple[Feature, ...]
     y: Array
     class_sizes: NDArray[np.intp]
     total_rows: int
@@ -139,7 +139,7 @@ def _choose_rows(y: Array, class_sizes: NDArray[np.intp], size: int) -> NDArray[
     return order[chosen]
 
 
-def _read_column(series: pd.Series) -> Column | None:
+def _read_column(series: pd.Series) -> Feature | None:
     codes, distinct = _factorize(series, BLANKS)
     numbers = as_numbers(distinct)
     present = np.count_nonzero(codes >= 0)
@@ -149,22 +149,22 @@ def _read_column(series: pd.Series) -> Column | None:
         check_spelling(distinct, "A column of X")
     if numbers is not None and len(distinct) > 2:
         numbers = np.append(numbers, np.nan)[codes]
-        return Column(pd.Series(numbers).rank(pct=True).to_numpy(), numbers, categorical=False)
+        return Feature(pd.Series(numbers).rank(pct=True).to_numpy(), numbers, categorical=False)
     if len(distinct) > max(FEW_LABELS, 0.9 * present):
         return None  # identifiers or free text
     # Two values are one split to any model, whether they are booleans, numbers or words.
     values = np.where(codes < 0, np.nan, codes)
-    return Column(values, values, categorical=len(distinct) > 2)
+    return Feature(values, values, categorical=len(distinct) > 2)
 
 
 def _varies(series: pd.Series) -> bool:
     return len(_factorize(series, BLANKS)[1]) > 1
 
 
-def _most_varied(columns: Iterable[Column | None]) -> tuple[tuple[Column, ...], int]:
+def _most_varied(columns: Iterable[Feature | None]) -> tuple[tuple[Feature, ...], int]:
     """The columns that least often repeat one value, ordered by content; and the number seen."""
 
-    def variety(column: Column) -> tuple[int, int]:
+    def variety(column: Feature) -> tuple[int, int]:
         commonest = np.unique(column.values, return_counts=True)[1].max()
         return -commonest, zlib.crc32(np.nan_to_num(column.values, nan=-1).tobytes())
 

@@ -16,7 +16,7 @@ from tqdm.auto import tqdm
 
 from ray_warmstart.checks import check_count, check_one_of, check_within
 from ray_warmstart.encoders.encoder import Encoder
-from ray_warmstart.encoders.training.objectives import OBJECTIVES, Example, Objective
+from ray_warmstart.encoders.training.objectives import OBJECTIVES, Example, TrainingObjective
 
 STOPPING_SHARE = 0.2
 FEWEST_FAMILIES = 4
@@ -81,8 +81,8 @@ def train(
 
 
 def _fit(
-    learning: Objective,
-    stopping: Objective,
+    learning: TrainingObjective,
+    stopping: TrainingObjective,
     network: nn.Module,
     optimizer: torch.optim.Optimizer,
     state: _Progress,
@@ -125,7 +125,7 @@ def _split(
 
 
 def _learn(
-    objective: Objective,
+    objective: TrainingObjective,
     network: nn.Module,
     optimizer: torch.optim.Optimizer,
     rng: np.random.Generator,
@@ -137,7 +137,7 @@ def _learn(
         optimizer.step()
 
 
-def _validate(objective: Objective, network: nn.Module) -> float:
+def _validate(objective: TrainingObjective, network: nn.Module) -> float:
     """On the same batches every time."""
     rng = np.random.default_rng(0)
     with torch.no_grad():

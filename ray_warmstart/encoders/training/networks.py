@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from ray_warmstart.encoders.forward import NARROWEST
-from ray_warmstart.encoders.pairs import GRID
+from ray_warmstart.encoders.forward import GRID, NARROWEST
 
 
 class Stage(nn.Module):
@@ -56,7 +55,7 @@ class Dataset2Vec(nn.Module):
         self.register_buffer("grid", torch.tensor(GRID, dtype=torch.float32), persistent=False)
 
     def forward(self, tables: Sequence[Tensor]) -> Tensor:
-        """A row for each table, given as its `pairs.histograms`."""
+        """A row for each table, given as its `forward.histograms`."""
         pairs = gelu(self.g(torch.cat(list(tables)) @ self.f(self.grid)))
         means = [own.mean(dim=0) for own in torch.split(pairs, [*map(len, tables)])]
         embeddings = self.h(torch.stack(means))

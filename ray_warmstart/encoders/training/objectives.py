@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from ray_warmstart.algorithms.warm.landmarks import rank_normalised
-from ray_warmstart.encoders.pairs import histograms, matrices
-from ray_warmstart.encoders.probe_names import PROBE_NAMES
+from ray_warmstart.encoders.encoder import PROBE_NAMES
+from ray_warmstart.encoders.forward import histograms, matrices
 from ray_warmstart.encoders.sample import Sample
 from ray_warmstart.encoders.training.networks import Dataset2Vec, Ranker
 from ray_warmstart.records import Description
@@ -39,7 +39,7 @@ class Example:
     probes: Description | None = None
 
 
-class Objective(ABC):
+class TrainingObjective(ABC):
     """A loss over some examples. The defaults are the published ones."""
 
     batches: ClassVar[int]
@@ -67,7 +67,7 @@ class Objective(ABC):
         return torch.tensor(array, dtype=torch.float32, device=self._device)
 
 
-class _Published(Objective):
+class _Published(TrainingObjective):
     """Trains Dataset2Vec on the tables themselves."""
 
     def __init__(self, examples: Sequence[Example], device: torch.device) -> None:
@@ -115,7 +115,7 @@ class Contrastive(_Published):
         return self._tensor(histograms(some(X[rows]), some(Y[rows])))
 
 
-class Metric(_Published):
+class MetricLearning(_Published):
     """Two tables' embeddings lie as far apart as their landmarkers."""
 
     batches = 128
@@ -149,7 +149,7 @@ class Reconstruction(_Published):
         return _distance(predicted, self._landmarkers[tables]).mean()
 
 
-class Preferences(Objective):
+class Preferences(TrainingObjective):
     """Predicts which configurations a table prefers, and not how hard it is.
 
     The inputs are the probes. Noise on them stands in for other samples of the same tables.
@@ -189,9 +189,9 @@ def _distance(a: Tensor, b: Tensor) -> Tensor:
     return (a - b).square().mean(dim=1)
 
 
-OBJECTIVES: dict[str, type[Objective]] = {
+OBJECTIVES: dict[str, type[TrainingObjective]] = {
     "preferences": Preferences,
     "dataset2vec": Contrastive,
-    "metric": Metric,
+    "metric": MetricLearning,
     "reconstruction": Reconstruction,
 }
