@@ -1,17 +1,129 @@
 """The `ray-warmstart` command.
 
-This module only declares the commands. Each imports its work when it runs, so that `--help` and
-mistakes in usage do not wait for Ray and pandas to load.
+This module only declares the commands and their options. Each runs the function of its name in
+`commands.py`, which is imported only then, so that `--help` does not wait for Ray and pandas.
 """
 
 from __future__ import annotations
 
+import io
+from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import click
 
-from ray_warmstart.cli import options
 from ray_warmstart.cli.terminal import Command
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _together(*options: Decorator) -> Decorator:
+    return lambda command: reduce(lambda inner, option: option(inner), options[::-1], command)
+
+
+def _not_empty(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    """An unset shell variable leaves an empty value."""
+    if text == "":
+        raise click.BadParameter("it is empty.")
+    return text
+
+
+def _encoding(context: click.Context, option: click.Parameter, name: str) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(), name).encoding
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not an encoding of text.") from None
+
+
+def _character(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    text = "\t" if text in ("tab", r"\t") else text
+    if text and (len(text) > 1 or text.isalnum() or text in '"\r\n'):
+        raise click.BadParameter("give one sign, such as ';'.")
+    return text
+
+
+def task(default_name: str = "none") -> Decorator:
+    return _together(
+        click.option(
+            "--model",
+            metavar="NAME",
+            required=True,
+            callback=_not_empty,
+            help="What is tuned, such as lightgbm or a name of your own.",
+        ),
+        click.option(
+            "--task",
+            "name",
+            metavar="NAME",
+            callback=_not_empty,
+            help=f"The task's name.  [default: {default_name}]",
+        ),
+        click.option(
+            "--data",
+            type=click.Path(exists=True, dir_okay=False),
+            help="The task's training table, in CSV or Parquet.",
+        ),
+        click.option("--target", metavar="COLUMN", help="The target in --data."),
+        click.option(
+            "--kind",
+            type=click.Choice(["classification", "regression"]),
+            help="By default, read from the target.",
+        ),
+        click.option(
+            "--network-size",
+            type=click.FloatRange(1),
+            metavar="N",
+            help="For a neural network, its number of parameters.",
+        ),
+        click.option(
+            "--examples",
+            type=click.FloatRange(1),
+            metavar="N",
+            help="The network's number of training examples or tokens.",
+        ),
+    )
+
+
+def space(meaning: str) -> Decorator:
+    return click.option("--space", metavar="FILE", help=f"{meaning}: FILE.json or FILE.py:NAME.")
+
+
+filters = _together(
+    click.option("--model", metavar="NAME", help="Only this model's runs."),
+    click.option("--task", "name", metavar="NAME", help="Only this task's runs."),
+)
+
+csv_format = _together(
+    click.option(
+        "--encoding", default="utf-8", show_default=True, callback=_encoding, help="Of CSV files."
+    ),
+    click.option("--sep", metavar="SIGN", callback=_character, help="Between a CSV file's cells."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="Its decimal mark."),
+    click.option(
+        "--thousands", metavar="SIGN", callback=_character, help="Its mark between thousands."
+    ),
+    click.option(
+        "--skiprows", type=click.IntRange(0), metavar="N", help="Its lines above the header."
+    ),
+)
+
+question = _together(
+    click.argument("store", required=False),
+    task(),
+    space("What to search, by default the model's built-in space"),
+    click.option(
+        "-n",
+        "count",
+        type=click.IntRange(1, 1000),
+        default=5,
+        show_default=True,
+        help="How many configurations.",
+    ),
+    click.option("--metric", metavar="NAME", help="What will be optimised."),
+    click.option("--seed", type=click.IntRange(0), metavar="N", default=0, show_default=True),
+    csv_format,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -28,18 +140,15 @@ main.command_class = Command
 
 @main.command()
 @click.argument("store")
-@options.filters
-def runs(**given: Any) -> Any:
+@filters
+def runs() -> None:
     """List the runs in STORE, oldest first."""
-    from ray_warmstart.cli.runs import list_runs
-
-    return list_runs(**given)
 
 
 @main.command("import")
 @click.argument("store")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
-@options.task(default_name="the experiment's")
+@task(default_name="the experiment's")
 @click.option(
     "--metric", "metrics", metavar="NAME", multiple=True, help="What was optimised. Repeatable."
 )
@@ -67,10 +176,10 @@ def runs(**given: Any) -> Any:
     multiple=True,
     help="Keep only these parameters. Repeatable.",
 )
-@options.space("What was searched")
+@space("What was searched")
 @click.option("--author", help="Stored with each run.")
-@options.csv_format
-def import_(**given: Any) -> Any:
+@csv_format
+def import_() -> None:
     """Import experiments into STORE, which is created if need be.
 
     \b
@@ -82,54 +191,39 @@ def import_(**given: Any) -> Any:
 
     Only an Optuna study knows its own metric and mode. Importing an experiment again adds nothing.
     """
-    from ray_warmstart.cli.importing import import_sources
-
-    return import_sources(**given)
 
 
 @main.command()
-@options.question
-def suggest(**given: Any) -> Any:
+@question
+def suggest() -> None:
     """Suggest configurations to try first.
 
     They come from the built-in runs and, if it is given, from STORE.
     """
-    from ray_warmstart.cli.advice import suggest
-
-    return suggest(**given)
 
 
 @main.command()
-@options.question
-def explain(**given: Any) -> Any:
+@question
+def explain() -> None:
     """Show which runs lead to the suggestions, and why."""
-    from ray_warmstart.cli.advice import explain
-
-    return explain(**given)
 
 
 @main.command()
 @click.argument("store")
 @click.argument("run_id", metavar="[ID]", required=False)
-@options.filters
+@filters
 @click.option(
     "-o",
     "--output",
     type=click.Path(dir_okay=False),
     help="The file to write or replace.  [default: report-ID.html]",
 )
-def report(**given: Any) -> Any:
+def report() -> None:
     """Write an HTML report of a run, by default the newest."""
-    from ray_warmstart.cli.runs import write_report
-
-    return write_report(**given)
 
 
 @main.command()
 @click.argument("store")
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
-def remove(**given: Any) -> Any:
+def remove() -> None:
     """Delete runs from STORE. If an ID is unknown, none is deleted."""
-    from ray_warmstart.cli.runs import remove_runs
-
-    return remove_runs(**given)

@@ -21,6 +21,7 @@ from ray_warmstart.store.progress import displayed_by
 EXPECTED = (ValueError, OSError, ImportError)
 """What the library raises for bad input. Any other error keeps its traceback."""
 PROGRESS_DELAY = 1.0
+HIDDEN = "<hidden>"
 _ARGUMENT = re.compile(
     r"`(metric|mode|space|experiment|target|kind|encoding|sep|decimal|thousands|skiprows)=?`"
 )
@@ -29,7 +30,6 @@ _REWORDED = {
         "`decimal=`, `thousands=` and `skiprows=`, or correct those cells"
     ),
     "Convert the column with `pandas.to_datetime(format=...)`": "Write dates as 2024-12-31",
-    "The DataFrame": "The table",
     "in an `Experience`": "in a store",
 }
 
@@ -44,7 +44,7 @@ class Output:
 
 
 class Command(click.Command):
-    """Its function returns an `Output`. It gains `--json` and `--progress`."""
+    """Runs its namesake in `commands.py`. It gains `--json` and `--progress`."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -58,18 +58,24 @@ class Command(click.Command):
         ]
 
     def invoke(self, ctx: click.Context) -> None:
+        from ray_warmstart.cli import commands
+        from ray_warmstart.space.columns import SEALED
+
+        assert self.callback is not None
         as_json, progress = ctx.params.pop("json"), ctx.params.pop("progress")
         is_shown = sys.stderr.isatty() if progress is None else progress
         ctx.with_resource(warnings.catch_warnings())
         warnings.showwarning = lambda message, *_, **__: note(f"Warning: {reworded(message)}")
         try:
             with _progress() if is_shown else nullcontext():
-                output: Output = super().invoke(ctx)
+                output: Output = getattr(commands, self.callback.__name__)(**ctx.params)
         except EXPECTED as error:
             raise click.ClickException(printable(reworded(error))) from error
-        lines = [json.dumps(_plain(output.data), indent=2)] if as_json else output.lines
-        for line in lines:
-            click.echo(line if as_json else _encodable(printable(line)))
+        text = "\n".join(map(printable, output.lines))
+        text = json.dumps(_plain(output.data), indent=2) if as_json else _encodable(text)
+        if SEALED.search(text + "".join(output.lines)):
+            note(f"A value marked {HIDDEN} is stored only as a digest. --space brings it back.")
+        click.echo(SEALED.sub(rf"\1{HIDDEN}", text), nl=bool(text))
         ctx.exit(int(output.failed))
 
 

@@ -87,6 +87,20 @@ def test_with_no_space_suggest_keeps_to_what_the_task_tried(cli, store):
     assert "tanh" in cli("suggest runs --model net").stdout
 
 
+def test_a_digest_is_never_given_as_a_value(cli):
+    trials = {"data": ["/srv/ann/a", "/srv/ann/b"] * 2, "x": [1, 1, 2, 2], "loss": range(4)}
+    pd.DataFrame(trials).to_csv("trials.csv")
+    for line in (f"{IMPORT} --json", "runs runs --json", "explain runs --model net --json"):
+        assert not re.search(r"#\w{8}|/srv", cli(line).stdout)
+    assert "<hidden>" in cli("suggest runs --model net").stdout
+    result = cli("suggest runs --model net -n 1 --json")
+    assert (result.data, "--space brings it back" in result.stderr) == ([{"x": 1}], True)
+    Path("space.json").write_text('{"data": {"choice": ["/srv/ann/b", "/srv/ann/a"]}}')
+    assert cli("suggest runs --model net --space space.json -n 1 --json").data == [
+        {"data": "/srv/ann/a"}
+    ]
+
+
 def test_suggest_describes_a_table_however_it_was_saved(cli):
     X, y = make_classification(80, 4, random_state=0)
     table = pd.DataFrame(X.round(3)).add_prefix("x").assign(y=pd.Series(y).map({0: "None", 1: "a"}))
