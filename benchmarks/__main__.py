@@ -7,14 +7,27 @@ import logging
 import os
 import time
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 
 from benchmarks import results, runner
+from benchmarks.support import pages
 
-SUITES = sorted(path.stem for path in Path(__file__).parent.glob("suites/[a-z]*.py"))
+SUITES = {
+    "workers": "workers",
+    "boosters": "tables",
+    "tables": "tables",
+    "networks": "networks",
+    "experience": "networks",
+    "cold": "cold",
+    "wide": "cold",
+    "objectives": "objectives",
+}
+"""Each one's page under docs/benchmarks."""
+DOCS = Path(__file__).parents[1] / "docs"
 SHOWN = ["trials", "finished", "trainings", "suggestion_ms", "decision_ms"]
 
 
@@ -39,16 +52,29 @@ def search(args: argparse.Namespace) -> None:
     folder = args.results or (Path("work/results") if is_development else results.COMMITTED)
     options = {"is_development": is_development, "label": args.label, "shard": args.shard}
     found = runner.run(chosen(args), args.data, folder, **options)
-    for job, searches in found.groupby("job", sort=False):
-        methods = args.methods or [*searches["method"].unique()]
-        late = [np.mean(regrets[len(regrets) // 2 :]) for regrets in searches["regrets"]]
-        tables = {"mean over the second half": results.by_method(searches.assign(x=late), "x")}
-        tables["at the end"] = results.regret_at(searches)
-        tables |= {f"at moment {n}": results.regret_at(searches, n - 1) for n in args.at}
-        for title, regrets in tables.items():
-            print(f"\n{job}: regret {title}\n{results.comparison(regrets, methods).to_string()}")
-        print(f"\n{searches.groupby('method', sort=False)[SHOWN].mean().round(2).to_string()}")
+    for job, rows in found.groupby("job", sort=False):
+        searches, methods = results.Searches(rows), [*rows["method"].unique()]
+        methods.sort(key=(args.methods or methods[:]).index)
+        moments = {"over the second half": searches.late_regret, "at the end": searches.regret}
+        moments |= {f"at {n}": partial(searches.regret, moment=n) for n in args.at}
+        for title, regret in moments.items():
+            table = results.by_source({m: regret(job, m) for m in methods}, methods[1:])
+            print(f"\n{job}: regret {title}\n{pd.DataFrame(table).to_string(index=False)}")
+        print(f"\n{rows.groupby('method', sort=False)[SHOWN].mean().round(2).to_string()}")
     print(f"\n{time.process_time() - start:.0f} processor seconds")
+
+
+def report(args: argparse.Namespace) -> None:
+    headlines = []
+    for name, page in SUITES.items():
+        results.compact(path := results.COMMITTED / f"{name}.csv.gz")
+        suite, searches = import_module(f"benchmarks.suites.{name}"), results.Searches.read(path)
+        for block, rows in suite.tables(searches).items():
+            pages.replace_block(DOCS / "benchmarks" / f"{page}.md", block, pages.markdown(rows))
+        headlines += suite.headlines(searches)
+        if name == "workers":
+            suite.picture(searches, DOCS / "images" / "workers.svg")
+    pages.replace_block(DOCS / "benchmarks.md", "summary", pages.markdown(headlines))
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -58,7 +84,8 @@ def main(arguments: list[str] | None = None) -> None:
         "run": "search the reported problems, and add to the committed results",
         "compare": "search the development problems",
     }.items():
-        add = commands.add_parser(name, help=text).add_argument
+        (command := commands.add_parser(name, help=text)).set_defaults(action=search)
+        add = command.add_argument
         add("suite", choices=SUITES)
         add("methods", nargs="*", help="the first is compared with the others")
         add("--data", type=Path, default=os.environ.get("BENCHMARK_DATA", "data"))
@@ -70,8 +97,10 @@ def main(arguments: list[str] | None = None) -> None:
         add("--at", type=int, nargs="+", default=[], help="also show these trials' regret")
         add("--label", help="for our methods' results, which METHOD@LABEL then refers to")
         add("--shard", type=int, nargs=2, default=(0, 1), help="this process's number, of so many")
+    text = "write the committed results into the docs"
+    commands.add_parser("report", help=text).set_defaults(action=report)
     logging.disable(logging.WARNING)
-    search(parser.parse_args(arguments))
+    (args := parser.parse_args(arguments)).action(args)
 
 
 if __name__ == "__main__":

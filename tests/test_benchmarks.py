@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -110,9 +111,11 @@ def test_a_suite_resumes_and_keeps_each_version_of_ours_apart(tmp_path, monkeypa
     searched.clear()
     second = run("new", "cold", "cold@old", "tpe")
     assert searched == [(Job(2), "cold")] * 2
-    before, after = results.regret_at(first), results.regret_at(second)
-    assert after["cold@old"].tolist() == pytest.approx(before["cold"].tolist(), rel=0.01)
-    assert before["random/2"].equals(before["tpe"])  # TPE's first ten are the same draws
+    before, after = (partial(results.Searches(rows).regret, "2w") for rows in (first, second))
+    assert after("cold@old").tolist() == pytest.approx(before("cold").tolist(), rel=0.01)
+    assert before("random/2").equals(before("tpe"))  # TPE's first ten are the same draws
+    results.compact(path := tmp_path / "toy.csv.gz")
+    assert {row["version"] for row in results.rows(path)} == {"new", "peer"}
 
 
 def test_an_interval_counts_tasks_and_not_their_seeds():

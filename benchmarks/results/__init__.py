@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,10 @@ KEYS = ["source", "task", "job", "method", "version", "seed"]
 FIGURES = ["trials", "finished", "seconds", "trainings", "suggestion_ms", "decision_ms", "loss"]
 COLUMNS = [*KEYS, *FIGURES, "regrets"]
 RESAMPLES, FEWEST_TASKS = 4000, 8
+BASELINE = "0.3.0"
+"""The label of the last release's results, which today's are compared with."""
+
+Row = dict[str, object]
 
 
 def rows(path: Path) -> list[dict[str, Any]]:
@@ -35,14 +40,46 @@ def append(path: Path, *searches: Mapping[str, Any]) -> None:
         file.write(gzip.compress(text.encode(), mtime=0))
 
 
-def regret_at(searches: pd.DataFrame, moment: int | slice = -1) -> pd.DataFrame:
-    """A column for each method, with the regret at a moment, or its mean over several."""
-    values = [np.mean(regrets[moment]) for regrets in searches["regrets"]]
-    return by_method(searches.assign(regret=values), "regret")
+def compact(path: Path) -> None:
+    """Keep the baseline and the latest run of each other search, sorted and compressed as one."""
+    kept = {(*_search(row), row["version"] == BASELINE): row for row in rows(path)}
+    (draft := path.with_suffix(".part")).unlink(missing_ok=True)
+    append(draft, *(kept[key] for key in sorted(kept)))
+    draft.replace(path)
 
 
-def by_method(searches: pd.DataFrame, figure: str) -> pd.DataFrame:
-    return searches.pivot(index=["source", "task", "seed"], columns="method", values=figure)
+def _search(row: Mapping[str, Any]) -> tuple[Any, ...]:
+    return tuple(row[key] for key in KEYS if key != "version")
+
+
+@dataclass(frozen=True)
+class Searches:
+    """Rows of results. Each figure is a series by source, task and seed, so that they pair."""
+
+    table: pd.DataFrame
+
+    @classmethod
+    def read(cls, path: Path) -> Searches:
+        """The baseline's methods get its label, as in "pair@0.3.0"."""
+        table = pd.DataFrame(rows(path), columns=COLUMNS)
+        table.loc[table["version"] == BASELINE, "method"] += f"@{BASELINE}"
+        return cls(table)
+
+    def figure(self, job: str, method: str, name: str) -> pd.Series:
+        chosen = self.table[(self.table["job"] == job) & (self.table["method"] == method)]
+        return chosen.set_index(["source", "task", "seed"])[name]
+
+    def regret(self, job: str, method: str, moment: int = 0) -> pd.Series:
+        """After that trial or moment, counted from 1. By default, at the end."""
+        return self.figure(job, method, "regrets").map(lambda x: x[moment - 1]).astype(float)
+
+    def late_regret(self, job: str, method: str) -> pd.Series:
+        """The mean over the second half."""
+        return self.figure(job, method, "regrets").map(lambda x: x[len(x) // 2 :].mean())
+
+
+def mean(values: pd.Series, digits: int = 3) -> str:
+    return f"{values.mean():.{digits}f}" if values.notna().any() else ""
 
 
 def interval(gaps: pd.Series) -> str:
@@ -50,23 +87,35 @@ def interval(gaps: pd.Series) -> str:
 
     The tasks are resampled, with their seeds averaged. Where tasks are few, the searches are.
     """
-    tasks = gaps.dropna().groupby(["source", "task"]).mean()
-    values = (tasks if len(tasks) >= FEWEST_TASKS else gaps.dropna()).to_numpy()
-    if not len(values):
+    if (gaps := gaps.dropna()).empty:
         return ""
+    tasks = gaps.groupby(["source", "task"]).mean()
+    values = (tasks if len(tasks) >= FEWEST_TASKS else gaps).to_numpy(float)
     means = np.random.default_rng(0).choice(values, (RESAMPLES, len(values))).mean(axis=1)
     return "{:+.3f} ({:+.3f} to {:+.3f})".format(values.mean(), *np.quantile(means, [0.025, 0.975]))
 
 
-def comparison(regrets: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
-    """For each source, each method's mean, and the first method less each of the others."""
-    first, *others = methods = [method for method in methods if method in regrets]
-    parts = {**dict(iter(regrets.groupby("source"))), "all": regrets}
-    return pd.DataFrame.from_dict(
-        {
-            source: {method: f"{part[method].mean():.3f}" for method in methods}
-            | {f"less {other}": interval(part[first] - part[other]) for other in others}
-            for source, part in parts.items()
-        },
-        orient="index",
-    )
+def by_source(
+    regrets: Mapping[str, pd.Series], against: Sequence[str] = (), *, total: bool = True
+) -> list[Row]:
+    """Each column's mean over the first one's searches, and the first less those `against`."""
+    first = next(iter(regrets))
+    table = pd.DataFrame({label: x.reindex(regrets[first].index) for label, x in regrets.items()})
+    parts = dict(iter(table.groupby("source"))) | ({"All": table} if total else {})
+    return [
+        {"Source": source, "Tasks": len(part.groupby(["source", "task"]))}
+        | {label: mean(part[label]) for label in regrets}
+        | {f"Less {label}": interval(part[first] - part[label]) for label in against}
+        for source, part in parts.items()
+    ]
+
+
+def headline(title: str, ours: pd.Series, peer: pd.Series, before: pd.Series) -> Row:
+    """A row of the summary. `before` is the same search as `ours` with the baseline's code."""
+    return {
+        "Comparison": title,
+        "Our regret": mean(ours),
+        "The peer's": mean(peer.reindex(ours.index)),
+        "Difference": interval(ours - peer),
+        f"Less {BASELINE}'s": interval(ours - before),
+    }

@@ -1,1 +1,1 @@
-"""A module for each suite, with its `SUITE` and the `blocks` that it writes into the docs."""
+"""A module for each suite: its `SUITE`, the `tables` of its page, and its `headlines`."""

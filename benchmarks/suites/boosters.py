@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import pandas as pd
+
 from benchmarks.problems.trainings import LARGE
+from benchmarks.results import BASELINE, Row, Searches, headline
 from benchmarks.runner import Part, Suite
 
 SUITE = Suite(
@@ -15,3 +18,40 @@ SUITE = Suite(
         Part("1w1n", ("ours", "defaults"), tasks=6, seeds=1),
     ],
 )
+BEFORE = f"ours@{BASELINE}"
+COMPARISONS = {
+    "the first trial against the defaults": ("1w1n", "1w1n", "defaults"),
+    "12.5 default fits against TPE's 12.5": ("1w12.5t", "1w12.5t", "tpe"),
+    "12.5 default fits against TPE's 50": ("1w12.5t", "1w50t", "tpe"),
+    "12.5 default fits against CFO's 50": ("1w12.5t", "1w50t", "cfo"),
+    "50 default fits against TPE's 200": ("1w50t", "1w200t", "tpe"),
+    "50 default fits against CFO's 200": ("1w50t", "1w200t", "cfo"),
+}
+
+
+def _comparisons(searches: Searches) -> list[Row]:
+    regret = searches.regret
+    return [
+        headline(f"Large tables: {title}", ours, regret(theirs, peer), regret(job, BEFORE))
+        for title, (job, theirs, peer) in COMPARISONS.items()
+        if len(ours := regret(job, "ours"))
+    ]
+
+
+def headlines(searches: Searches) -> list[Row]:
+    return _comparisons(searches)[::2]
+
+
+def tables(searches: Searches) -> dict[str, list[Row]]:
+    columns = {"Defaults": ("1w1n", "defaults"), "Our 12.5": ("1w12.5t", "ours")}
+    columns |= {"TPE's 50": ("1w50t", "tpe"), "CFO's 50": ("1w50t", "cfo")}
+    losses = pd.DataFrame({k: searches.figure(*search, "loss") for k, search in columns.items()})
+    losses = losses.map("{:.5g}".format).replace({"inf": "none", "nan": ""})
+    losses.insert(0, "Our seconds", searches.figure("1w12.5t", "ours", "seconds").round(1))
+    return {
+        "large": _comparisons(searches),
+        "large-losses": [
+            {"Model": model, "Space and table": task, **row}
+            for (model, task, _), row in losses.iterrows()
+        ],
+    }
