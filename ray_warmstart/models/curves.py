@@ -1,129 +1,173 @@
-"""Making the losses of trials comparable when they have had different amounts of training."""
+"""The model of a job's learning curves, which both stops trials and informs the searcher."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.special import ndtr
 
-from ray_warmstart.models.forecast import (
-    FORECAST,
-    WARM_UP,
-    forecast,
-    normal_scores,
-    without_warm_up,
-)
-from ray_warmstart.models.lengths import planned_shares
-from ray_warmstart.models.parameters import parameter_columns
-from ray_warmstart.records import LARGEST, History, TrialLog
-from ray_warmstart.records.early_stops import last_levels
+from ray_warmstart.models.forecast import END, SHARES, Forecast
+from ray_warmstart.models.lengths import LengthReading, length_readings
+from ray_warmstart.models.parameters import TrialFeatures
+from ray_warmstart.records import LARGEST, History, Objective, Report, Status, Trial, TrialLog
 from ray_warmstart.records.history import REFIT_GROWTH
-from ray_warmstart.records.trial import CUT_SHORT, LEVELS_PER_DOUBLING, LIVE, counts_folds
+from ray_warmstart.records.trial import CUT_SHORT, LIVE
+from ray_warmstart.roles import Roles, counts_repeats
 from ray_warmstart.space.core import Mask, Space
 from ray_warmstart.space.parameters import Array
 
+ROUNDING = 1 + 1e-9
+"""A trial has reached a budget that exceeds its own by less than this factor."""
+
+_ROWS: WeakKeyDictionary[Trial, tuple[Report, dict[object, Array]]] = WeakKeyDictionary()
+"""The rows of each trial, with its latest report when they were computed."""
+CACHED_ROWS = 12
+CURVELESS_NOISE = 0.5
+"""The share of the variance that is unknown for a stopped trial with only its last result."""
+
 
 def history_of(space: Space, log: TrialLog, *, running: bool = True) -> History:
-    """The log's losses, each projected to the end of training.
+    """The log's final losses, predicted for the trials that have not had all their training.
 
-    Once trials are being stopped or paused, the best are the last to finish. So those that are
-    still `running` then count too, as soon as they have reported.
+    Those that are still `running` count as soon as they have reported, and are pending as well.
     """
-    losses, is_over, estimated = log.cached(_final_losses)
-    known = is_over | (np.isfinite(losses) & (running and estimated))
-    rows, snapshot = log.rows(len(space)), log.snapshot if estimated else None
-    return History(rows[known], losses[known], rows[~known], estimated, snapshot)
+    losses, noise, is_over = log.cached(_final_losses)
+    known = is_over | (np.isfinite(losses) & running)
+    rows = log.rows(len(space))
+    if not noise[known].any():
+        return History(rows[known], losses[known], rows[~is_over])
+    return History(rows[known], losses[known], rows[~is_over], True, log.snapshot, noise[known])
 
 
 def refresh_snapshot(space: Space, log: TrialLog) -> None:
-    """Projected losses change with every report, so slow fits use a copy that changes seldom."""
-    losses, is_over, estimated = log.cached(_final_losses)
-    count = (is_over | np.isfinite(losses)).sum()
-    if estimated and (log.snapshot is None or count >= REFIT_GROWTH * len(log.snapshot[0])):
-        history = history_of(space, log)
+    """Predicted losses change with every report, so slow fits use a copy that changes seldom."""
+    history, old = history_of(space, log), log.snapshot
+    if not history.estimated:
+        log.snapshot = None
+    elif old is None or len(history.rows) >= REFIT_GROWTH * len(old[0]):
         log.snapshot = history.rows, history.losses
 
 
-@dataclass(frozen=True)
-class Projection:
-    """What the trials of a job are expected to give.
-
-    Attributes:
-        finals: Each trial's loss at the end of training.
-        curves: The losses at each budget, moved to the places that the trials are expected to take.
-        trust: For each budget, how well the losses there have ranked the trials that went on.
-    """
-
-    finals: Array
-    curves: Array
-    trust: Array
+def planned_budgets(log: TrialLog) -> Array:
+    """The length of each trial's whole training, or NaN while that is unknown."""
+    curves = log.cached(_curves_of)
+    if not (curves.readings and curves.readings[0].is_known):
+        return np.full(len(log), np.nan)
+    return np.array([curves.readings[0].length(trial.config) for trial in log])
 
 
-def project(
-    losses: Array,
-    curves: Array,
-    partial: Mask,
-    before: Array | None = None,
-    parameters: Mapping[str, Array] | None = None,
-) -> Projection:
-    """Replace each `partial` loss by what more training would probably give.
-
-    A trial is compared with those that trained for longer, at the budget where it left off, and
-    keeps the quantile among them that `forecast` gives it. So no projection beats the best real
-    result. A trial with no curve counts as no better than the median.
+class JobCurves:
+    """The trials that have a learning curve, and what is known of their lengths.
 
     Args:
-        losses: Each trial's latest loss, or NaN if it has none.
-        curves: Its losses at rising budgets, a column each, with NaN where it has none.
-        partial: The trials that have not had all their training.
-        before: Like `curves`, at half of each budget.
-        parameters: The trials' `parameter_columns`.
+        trials: Each with its status.
+        log: It gives the unit and limit of the budgets, the user's roles, and the past runs.
+
+    Attributes:
+        finished: Those of `trials` that had all their training.
+        readings: The accounts of their lengths that still hold, the likeliest first.
     """
-    ends, known = last_levels(curves), np.isfinite(losses)
-    finals, partial = np.where(known, losses.clip(-LARGEST, LARGEST), losses), partial & known
-    curves, trust = curves.clip(-LARGEST, LARGEST), np.full(curves.shape[1], FORECAST.trust)
-    gains = np.zeros_like(curves) if before is None else before.clip(-LARGEST, LARGEST) - curves
-    columns = parameters or {}
-    X = np.reshape([*map(normal_scores, columns.values())], (len(columns), len(losses))).T
-    warm_ups = X[:, np.array([bool(WARM_UP.search(key)) for key in columns], dtype=bool)]
-    for end in np.unique(ends[partial & (ends >= 0)])[::-1]:
-        here, reached = partial & (ends == end), known & ~np.isnan(curves[:, end])
-        if (ranked := reached & (curves[:, end] < LARGEST)).any():
-            now = without_warm_up(curves[ranked, end], warm_ups[ranked])
-            outcomes = np.where(here, np.nan, finals)[ranked]
-            curves[ranked, end], trust[end] = forecast(now, gains[ranked, end], X[ranked], outcomes)
-        finals[here] = curves[here, end]
-        if (longer := reached & ~here).any():
-            then, later = np.sort(curves[longer, end]), np.sort(finals[longer])
-            behind = np.maximum(curves[here, end] - then[-1], 0)
-            finals[here] = np.interp(curves[here, end], then, later) + behind
-    curveless, whole = partial & (ends < 0), known & ~partial
-    if curveless.any() and whole.any():
-        floor = np.nextafter(np.median(finals[whole]), np.inf)
-        finals[curveless] = np.maximum(finals[curveless], floor)
-    return Projection(finals, curves, trust)
+
+    def __init__(self, trials: Iterable[tuple[Trial, Status]], log: TrialLog) -> None:
+        statuses = {trial: s for trial, s in trials if s != "failed" and _has_curve(trial)}
+        self.trials, self._past_runs = [*statuses], log.past_runs
+        self.finished: Mask = np.array([s not in CUT_SHORT for s in statuses.values()], dtype=bool)
+        self.features = TrialFeatures(self.trials)
+        numbers = {} if counts_repeats(log.unit) else self.features.numbers
+        evidence = self.finished, numbers, Roles(numbers, log.roles), log.max_budget
+        self.readings = length_readings(self.trials, *evidence) if statuses else []
+
+    def forecast(
+        self, objective: Objective, reading: LengthReading
+    ) -> tuple[Mask, Forecast | None]:
+        """The trials that have a number for the metric, and their forecast if there are any."""
+        pairs = zip(self.trials, self.finished.tolist(), strict=True)
+        table = np.array([row_of(t, objective, reading.length(t.config), f) for t, f in pairs])
+        if not (kept := ~np.isnan(table[:, 0])).any():
+            return kept, None
+        past = [
+            run.cached(_unknown_by_stage) for run in self._past_runs if objective.leader is None
+        ]
+        known = [unknown for unknown in past if unknown is not None]
+        prior = np.mean(known, axis=0) if known else None
+        return kept, Forecast(table[kept], self.features.X[kept], prior)
 
 
-def _final_losses(log: TrialLog) -> tuple[Array, Mask, bool]:
-    """Each trial's loss, whether the trial is over, and whether any loss is projected."""
+def row_of(trial: Trial, objective: Objective, length: float, is_finished: bool = False) -> Array:
+    """`at_stages` for a trial's finite losses, or all NaN if it has none."""
+    latest, rows = _ROWS.get(trial, (None, {}))
+    if latest is not trial.reports[-1] or len(rows) > CACHED_ROWS:
+        _ROWS[trial] = trial.reports[-1], (rows := {})
+    if (key := (objective, length, is_finished)) not in rows:
+        points = np.array([(report.budget, objective.loss_at(report)) for report in trial.reports])
+        budgets, losses = points[np.isfinite(points).all(axis=1)].T
+        if objective.scope == "best":
+            losses = np.minimum.accumulate(losses)
+        rows[key] = at_stages(budgets / length, losses.clip(-LARGEST, LARGEST), is_finished)
+        if is_finished and len(losses) and math.isfinite(final := objective.loss(trial)):
+            rows[key][END] = min(max(final, -LARGEST), LARGEST)
+    return rows[key]
+
+
+def at_stages(shares: Array, losses: Array, is_finished: bool) -> Array:
+    """A curve interpolated at the stages that it has reached. A finished one has reached all."""
+    if not len(losses):
+        return np.full(len(SHARES), np.nan)
+    row = np.interp(SHARES, shares, losses)
+    if not is_finished:
+        row[max(stage_at(shares[-1]), 0) + 1 :] = np.nan
+    return row
+
+
+def stage_at(share: float) -> int:
+    """The last stage that an unfinished trial has reached, or -1."""
+    return int(SHARES[:END].searchsorted(share * ROUNDING, "right")) - 1
+
+
+def _has_curve(trial: Trial) -> bool:
+    """An import may hold only each trial's last result."""
+    return len(trial.reports) > (trial.source == "import") and 0 < trial.budget < math.inf
+
+
+def _curves_of(log: TrialLog) -> JobCurves:
+    return JobCurves(zip(log, log.statuses(), strict=True), log)
+
+
+def _forecast_of(log: TrialLog) -> tuple[Sequence[Trial], Forecast | None]:
+    if not (curves := log.cached(_curves_of)).readings:
+        return [], None
+    kept, forecast = curves.forecast(log.objective, curves.readings[0])
+    return [curves.trials[position] for position in np.flatnonzero(kept)], forecast
+
+
+def _unknown_by_stage(run: TrialLog) -> Array | None:
+    """None if the run kept no curves, or if its trials reported only once."""
+    trials, forecast = _forecast_of(run)
+    return forecast.unknown() if forecast and any(len(t.reports) > 1 for t in trials) else None
+
+
+def _final_losses(log: TrialLog) -> tuple[Array, Array, Mask]:
+    """Each trial's final loss, the share of its variance that is unknown, and whether it is over."""
     statuses, losses = np.array(log.statuses(), dtype=str), log.losses()
     partial = np.isin(statuses, CUT_SHORT)
-    is_over = ~partial | (~np.isin(statuses, LIVE) & np.isfinite(losses))
-    if not (log.pauses or (partial & is_over).any()):
-        return losses, is_over, False
-    parameters = parameter_columns([trial.config for trial in log])
-    budgets = np.array([trial.budget for trial in log])
-    lengths = {} if counts_folds(log.unit) else parameters
-    shares = planned_shares(lengths, budgets, statuses == "finished")
-    curves = _shifted(log.cached(TrialLog.curves), -LEVELS_PER_DOUBLING * np.log2(shares))
-    before = _shifted(curves, np.full(len(log), LEVELS_PER_DOUBLING))[:, : curves.shape[1]]
-    return project(losses, curves, partial, before, parameters).finals, is_over, True
-
-
-def _shifted(curves: Array, levels: Array) -> Array:
-    """Each row moved so many columns to the right."""
-    columns = np.arange(curves.shape[1]) + levels.round().astype(int)[:, None]
-    shifted = np.full((len(curves), columns.max(initial=-1) + 1), np.nan)
-    np.put_along_axis(shifted, columns, curves, axis=1)
-    return shifted
+    is_live, whole = np.isin(statuses, LIVE), losses[~partial & np.isfinite(losses)]
+    is_over, noise = ~partial | (~is_live & np.isfinite(losses)), np.zeros(len(log))
+    if not (partial := partial & np.isfinite(losses)).any():
+        return losses, noise, is_over
+    # With no curve, a stopped trial counts as no better than the median, and a running one waits.
+    floor = np.nextafter(np.median(whole), np.inf) if len(whole) else -np.inf
+    finals = np.where(partial, np.where(is_live, np.nan, np.maximum(losses, floor)), losses)
+    noise[partial] = CURVELESS_NOISE
+    trials, forecast = _forecast_of(log)
+    if forecast is not None:
+        predicted = forecast.losses(forecast.means)
+        if len(whole) > 1 and forecast.stages.max() < END:  # only imports show the final scale
+            predicted = np.quantile(whole.clip(-LARGEST, LARGEST), ndtr(forecast.means))
+        places = {trial: place for place, trial in enumerate(log)}
+        rows = np.array([places[trial] for trial in trials])
+        finals[rows] = np.where(partial[rows], predicted, losses[rows])
+        noise[rows] = forecast.variances.clip(max=1) * partial[rows]
+    return finals, noise, is_over

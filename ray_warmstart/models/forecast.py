@@ -1,109 +1,147 @@
-"""Where trials are heading, learned from those of the same job that trained for longer."""
+"""Predicting how partly trained trials will end, from the trials that trained for longer.
+
+Losses are compared at fixed shares of each trial's own length, as normal scores: ranks on a
+standard normal scale. At each share, a Bayesian linear regression maps a trial's score, its recent
+change and its configuration to its final score. Its targets are the final scores of the trials
+that went further, themselves predicted unless they finished.
+"""
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from ray_warmstart.space.parameters import Array
+
+SHARES = 2.0 ** -np.array([8, 7, 6, 5, 4, 3.5, 3, 2.5, 2, 1.5, 1, 0.5, 0])
+"""The shares of a whole training at which trials are compared. A stage is an index into these."""
+END = len(SHARES) - 1
 
 
 @dataclass(frozen=True)
 class ForecastSettings:
-    """The rankings that compete to predict the final one, and what is assumed before any evidence.
+    """What is assumed before any trial has gone further.
 
     Attributes:
-        slopes: A ranking may extend each curve by one of these multiples of its gain since half
-            the budget. A negative one averages out noise.
-        weights: Or it may add one parameter to the loss, both as normal scores, with one of these
-            weights of either sign.
-        slope_prior, parameter_prior: The prior probability of each kind. The rest is that of the
-            ranking by loss alone.
-        least_error: No ranking is taken to leave less than this share of the variance unexplained.
-        trust: The prior correlation between early and final ranks, among trials that go on.
-        trust_count: It counts as so many trials.
-        warm_up_count: The prior that a warm-up delays nothing counts as so many.
+        power: After a share u of its training, 1 - u**power of a final score's variance is unknown.
+        prior_trials: That assumption counts as so many finished trials.
+        score_variance: The prior variance of the intercept, and of the weight on the score.
+        change_variance: That of the weight on the score's recent change.
+        config_variance: That of all the parameters' weights together.
+        experience_weight: The prior mean of the weight on the log regret that experience expects.
+            Like the variances, it is multiplied by the share that is unknown.
     """
 
-    slopes: tuple[float, ...] = (-0.5, 1.0, 3.0)
-    weights: tuple[float, ...] = (0.3, 0.7, 1.5)
-    slope_prior: float = 0.2
-    parameter_prior: float = 0.4
-    least_error: float = 0.1
-    trust: float = 0.5
-    trust_count: float = 4
-    warm_up_count: float = 0.5
+    power: float = 0.4
+    prior_trials: float = 4
+    score_variance: float = 0.03
+    change_variance: float = 0.5
+    config_variance: float = 0.3
+    experience_weight: float = 0.3
 
 
 FORECAST = ForecastSettings()
-FEWEST_OUTCOMES = 3
-LOGISTIC_DEVIATION = np.pi / np.sqrt(3)
-WARM_UP = re.compile(r"warm[_-]?up|pct_start", re.IGNORECASE)
-"""Found in the name of a parameter that holds training back at first."""
 
 
-def without_warm_up(now: Array, warm_ups: Array) -> Array:
-    """Early losses, less the delay that longer warm-ups cause among these very trials.
-
-    No trial has to finish for this to show. `warm_ups` has a column of `normal_scores` for each.
-    """
-    for column in (warm_ups - warm_ups.mean(axis=0)).T:
-        scores = normal_scores(now)
-        if (slope := column @ scores / (column @ column + FORECAST.warm_up_count)) > 0:
-            now = np.interp(normal_scores(scores - slope * column), np.sort(scores), np.sort(now))
-    return now
-
-
-def forecast(now: Array, gains: Array, X: Array, later: Array) -> tuple[Array, float]:
-    """Rank trials that have had equal training by how they are likely to end.
-
-    Rankings by loss, slope and configuration are averaged, each weighted by its likelihood of
-    giving the order in which the trials that went on have ended.
+class Forecast:
+    """The final scores of a job's trials, for one metric.
 
     Args:
-        now: The trials' finite losses.
-        gains: How far those have fallen since half as much training, or NaN.
-        X: Their parameters as `normal_scores`, a column each.
-        later: The final losses of those that went on, and NaN for the others.
+        table: Finite losses by trial and stage. A row is NaN after the last stage that its trial
+            has reached, and has at least the first.
+        X: A row for each trial: the log regret that experience expects of it, less the mean, and
+            then its parameters' normal scores. Unknown values are 0.
+        prior: For each stage, the variance that was still unknown there in earlier jobs.
 
-    Returns:
-        The losses `now`, moved to the places that the trials are expected to take among them.
-        And the trust in `now`: its rank correlation with `later`, shrunk towards the prior.
+    Attributes:
+        stages: The last stage that each trial has reached.
+        means, variances: Of each trial's final score.
     """
-    known = ~np.isnan(later)
-    if (count := known.sum()) < FEWEST_OUTCOMES:
-        return now, FORECAST.trust
-    rankings, priors = _rankings(now, np.nan_to_num(gains), X)
-    predicted = rankings[known] - rankings[known].mean(axis=0)
-    outcomes = normal_scores(later[known])
-    scales = np.linalg.norm(predicted, axis=0) * np.linalg.norm(outcomes)
-    correlations = outcomes @ predicted / np.maximum(scales, 1e-9)
-    errors = FORECAST.least_error + 1 - correlations.clip(0) ** 2
-    posterior = priors * (errors / errors.min()) ** (1 - count / 2)
-    scores = rankings @ posterior / posterior.sum()
-    evidence = (count - 2) / (count - 2 + FORECAST.trust_count)
-    trust = FORECAST.trust + evidence * (correlations[0] - FORECAST.trust)
-    return np.interp(scores, np.sort(rankings[:, 0]), np.sort(now)), float(trust)
+
+    def __init__(self, table: Array, X: Array, prior: Array | None = None) -> None:
+        self.stages: NDArray[np.intp] = (~np.isnan(table)).sum(axis=1) - 1
+        self._default = 1 - SHARES**FORECAST.power
+        self._prior, self._X = self._default if prior is None else prior, X
+        losses = completed(table).T
+        self._sorted = np.sort(losses)
+        self._scores = np.array([*map(normal_scores, losses, self._sorted)])
+        self._sorted_scores = np.sort(self._scores)
+        self._regressions: dict[int, tuple[Array, float]] = {}
+        self.means, self.variances = self._scores[END].copy(), np.zeros(len(table))
+        for stage in np.unique(self.stages[self.stages < END])[::-1].tolist():
+            weights, variance = self._regression(stage)
+            here = self.stages == stage
+            self.means[here], self.variances[here] = self._inputs(stage, here) @ weights, variance
+
+    def predict(self, row: Array, x: Array) -> tuple[float, float]:
+        """The mean and variance for an unfinished trial, which need not be among those fitted."""
+        stage = int((~np.isnan(row)).sum()) - 1
+        now, before = (self.score(row[at], at) for at in (stage, _earlier(stage)))
+        weights, variance = self._regression(stage)
+        return float(np.append([1, now, now - before], x) @ weights), variance
+
+    def unknown(self) -> Array:
+        """For each stage, the variance of the final score that is still unknown there."""
+        return np.array([*(self._regression(stage)[1] for stage in range(END)), 0])
+
+    def score(self, loss: float, stage: int = END) -> float:
+        return float(np.interp(loss, self._sorted[stage], self._sorted_scores[stage]))
+
+    def losses(self, scores: Array) -> Array:
+        """Final scores as losses. Until a trial has finished, they are of the furthest stage."""
+        return np.interp(scores, self._sorted_scores[END], self._sorted[END])
+
+    def _inputs(self, stage: int, rows: NDArray[np.bool_]) -> Array:
+        now, before = self._scores[stage, rows], self._scores[_earlier(stage), rows]
+        return np.column_stack([np.ones(len(now)), now, now - before, self._X[rows]])
+
+    def _regression(self, stage: int) -> tuple[Array, float]:
+        """Its weights, and the variance that it leaves unexplained."""
+        if stage in self._regressions:
+            return self._regressions[stage]
+        unknown, width, further = self._prior[stage], self._X.shape[1], self.stages > stage
+        weights = np.zeros(3 + width)
+        weights[[1, 3]] = np.sqrt(max(1 - unknown, 0)), FORECAST.experience_weight * unknown
+        variances = np.full(3 + width, FORECAST.config_variance / width)
+        variances[:3] = FORECAST.score_variance, FORECAST.score_variance, FORECAST.change_variance
+        # A trial counts by the share of the unknown variance that its further training revealed.
+        counts = 1 - self._default[self.stages[further]] / self._default[stage]
+        inputs, targets = self._inputs(stage, further), self.means[further]
+        precision = (inputs.T * counts) @ inputs + np.diag(1 / np.maximum(variances, 1e-9))
+        gain = np.linalg.solve(precision, inputs.T * counts)
+        weights += gain @ (targets - inputs @ weights)
+        left_out = (targets - inputs @ weights) / (1 - (inputs * gain.T).sum(axis=1))
+        total = FORECAST.prior_trials * unknown + counts @ (left_out**2 + self.variances[further])
+        self._regressions[stage] = weights, float(total / (FORECAST.prior_trials + counts.sum()))
+        return self._regressions[stage]
 
 
-def normal_scores(values: Array) -> Array:
-    """Ranks on a roughly standard normal scale. Ties share one, and NaN gets 0."""
-    order = np.sort(values[~np.isnan(values)])
-    ranks = (order.searchsorted(values) + order.searchsorted(values, "right")) / 2
-    shares = np.where(np.isnan(values), 0.5, ranks / max(len(order), 1))
-    return np.asarray(np.log(shares / (1 - shares)) / LOGISTIC_DEVIATION)
+def completed(table: Array) -> Array:
+    """Continue each row to the last column, as if its rank among the longer rows held."""
+    table = table.copy()
+    for now, later in zip(table.T, table.T[1:], strict=False):
+        missing = np.isnan(later)
+        if not (went_on := ~(missing | np.isnan(now))).any():
+            later[missing] = now[missing]
+        elif missing.any():
+            start, end, middle = np.sort(now[went_on]), np.sort(later[went_on]), went_on.sum() // 2
+            gaps = start[middle] - start[0], end[middle] - end[0]
+            shrinkage = gaps[1] / gaps[0] if 0 < gaps[1] < gaps[0] else 1
+            beyond = now[missing] - now[missing].clip(start[0], start[-1])
+            later[missing] = np.interp(now[missing], start, end) + shrinkage * beyond
+    return table
 
 
-def _rankings(now: Array, gains: Array, X: Array) -> tuple[Array, Array]:
-    """A column of scores for each ranking, that by loss first, and their prior probabilities."""
-    by_loss = normal_scores(now)[:, None]
-    by_slope = np.transpose([normal_scores(now - slope * gains) for slope in FORECAST.slopes])
-    weights = np.outer([-1, 1], FORECAST.weights).ravel()
-    terms = ((X - X.mean(axis=0))[:, :, None] * weights).reshape(len(X), -1)
-    by_parameter = (by_loss + terms) / np.tile(np.hypot(1, weights), X.shape[1])
-    priors = [1 - FORECAST.slope_prior - FORECAST.parameter_prior]
-    priors += [FORECAST.slope_prior, FORECAST.parameter_prior]
-    counts = np.array([1, by_slope.shape[1], by_parameter.shape[1]])
-    return np.hstack([by_loss, by_slope, by_parameter]), np.repeat(priors / counts.clip(1), counts)
+def normal_scores(values: Array, among: Array) -> Array:
+    """Ranks among sorted numbers, on a standard normal scale. Ties share one, and NaN gets 0."""
+    ranks = (among.searchsorted(values) + among.searchsorted(values, "right")) / 2
+    shares = ranks.clip(0.5, len(among) - 0.5) / len(among)
+    return np.where(np.isnan(values), 0, ndtri(shares))
+
+
+def _earlier(stage: int) -> int:
+    """The stage from which a score's recent change is measured."""
+    return max(stage - 2, 0)

@@ -1,63 +1,104 @@
-"""Finding the parameter, if any, that sets how long a trial trains."""
+"""How long each trial is meant to train, which a parameter such as `epochs` may decide."""
 
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from ray_warmstart.records import Trial, as_float
+from ray_warmstart.roles import LENGTHS, Roles
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
-_LENGTH = re.compile(
-    r"(.*(/|\.|__))?((n|num|max|total)_)?(train(ing)?_)?"
-    r"(epochs?|steps|timesteps|iters?|iterations|estimators|(boost_)?rounds?)",
-    re.IGNORECASE,
-)
-TOLERANCE = 0.05
-"""A trial may miss its planned length by this share, and by one report."""
-FEWEST_LENGTHS = 3
-"""A parameter with an unfamiliar name and another unit must explain so many different lengths."""
+TOLERANCE = 1.05
+"""A trial may miss its planned length by this factor, and by one report."""
+HORIZON = 16
+"""While nothing shows where trainings end, they are taken to be this many times the furthest."""
+MARGIN = 2
+"""A reading is dropped once it has this many more trials against it than the best has."""
+MOST_READINGS = 3
+BATCHES = ("batch_size", "global_batch_size", "micro_batch_size")
 
 
-def planned_shares(
-    columns: Mapping[str, Array], budgets: Array, finished: Mask, most: float = math.inf
-) -> Array:
-    """Each trial's planned length, as a share of the longest. It is 1 if no parameter sets it.
+@dataclass(frozen=True)
+class LengthReading:
+    """One account of the lengths: `scale` times a product of parameters, and at most `most`.
 
-    A parameter sets the length if the trials that finished trained in proportion to it, and no
-    other has trained for longer. One with a name such as `epochs` does so until a trial disagrees.
+    Attributes:
+        powers: 1 for a key that the length grows with, and -1 for one that divides it.
+        usual: The product for a trial that lacks one of the keys.
+        is_known: Whether a finished trial or a limit gave the scale. If not, it is a guess.
+    """
+
+    powers: Mapping[str, int]
+    usual: float = 1
+    scale: float = 1
+    most: float = math.inf
+    is_known: bool = True
+
+    def length(self, config: Mapping[str, Any]) -> float:
+        product = 1.0
+        for key, power in self.powers.items():
+            product *= value**power if (value := as_float(config.get(key))) > 0 else math.nan
+        return min(self.scale * (product if 0 < product < math.inf else self.usual), self.most)
+
+
+def length_readings(
+    trials: Sequence[Trial], finished: Mask, numbers: Mapping[str, Array], roles: Roles, most: float
+) -> list[LengthReading]:
+    """The readings that the trials have not ruled out, the likeliest first.
+
+    A trial counts against a reading if it finished earlier than that allows, given how long the
+    others have trained. A name is only a hint: equal lengths stay a reading until they are refuted.
 
     Args:
-        columns: The trials' parameters.
-        budgets: How much training each has had.
-        finished: Those that had all that they were meant to.
+        trials: Those with a positive budget.
+        finished: Those that had all their training.
+        numbers: The parameters that may set the length.
+        roles: Of those parameters.
         most: The budget at which all trials are ended.
     """
-    finished = finished & (budgets > 0)
-    for key in sorted(columns, key=lambda key: not _LENGTH.fullmatch(key)):
-        values, is_named = columns[key], bool(_LENGTH.fullmatch(key))
-        known = finished & (values > 0)
-        if (values <= 0).any() or not (is_named or known.any()):
-            continue
-        planned = _planned(values, budgets, known, most) if known.any() else values
-        if planned is None:
-            continue
-        is_same_unit = known.any() and (values[known] == budgets[known]).all()
-        if is_named or is_same_unit or len({*budgets[known]}) >= FEWEST_LENGTHS:
-            return np.nan_to_num(planned / np.nanmax(planned), nan=1)
-    return np.ones(len(budgets))
+    budgets = np.array([trial.budget for trial in trials])
+    steps = np.array([np.fmax(trial.reports[0].budget, 0) for trial in trials])
+    steps = np.minimum(steps, np.median(steps))  # an import may hold only its last report
+    if (budgets[finished] == budgets.max()).sum() > 1:  # a stopping criterion may be at work
+        most = min(most, budgets.max())
+    found = []
+    for doubt, powers in _candidates(numbers, roles, finished.sum()):
+        products = math.prod(
+            (numbers[k] ** p for k, p in powers.items()), start=np.ones(len(steps))
+        )
+        products[np.isnan(products)] = usual = np.fmax.reduce(products, initial=1e-300)
+        least = ((budgets - steps) / products).max()
+        short = finished & (TOLERANCE * (budgets + steps) < np.minimum(least * products, most))
+        reading, ratios = LengthReading(powers, usual, most=most), budgets / products
+        if (exact := finished & ~short & (budgets < most)).any():
+            reading = replace(reading, scale=max(float(np.median(ratios[exact])), least))
+        elif most < math.inf:
+            reading = replace(reading, scale=max(most / usual, ratios.max()))
+        else:
+            guess = 2.0 ** math.ceil(math.log2(HORIZON * ratios.max()))
+            is_own_unit = [*powers.values()] == [1] and ratios.max() <= 1 < guess
+            reading = replace(reading, scale=1 if is_own_unit else guess, is_known=False)
+        found.append((doubt + short.sum(), reading))
+    found.sort(key=lambda pair: pair[0])
+    return [reading for doubt, reading in found if doubt < found[0][0] + MARGIN][:MOST_READINGS]
 
 
-def _planned(values: Array, budgets: Array, finished: Mask, most: float) -> Array | None:
-    """Lengths in proportion to `values`, or None if the trials contradict them."""
-    ratios, longest = budgets[finished] / values[finished], budgets[finished].max()
-    if (budgets[finished] == longest).sum() > 1:  # another limit may have ended them
-        most = longest if np.ptp(ratios[budgets[finished] == longest]) > ratios.max() / 4 else most
-    planned = np.minimum(ratios.max() * values, most)
-    slack = 1 + TOLERANCE * planned
-    is_short = finished & (budgets < planned - slack)
-    is_constant = np.ptp(budgets[finished]) == 0 < np.ptp(ratios)
-    return None if is_constant or (is_short | (budgets > planned + slack)).any() else planned
+def _candidates(
+    numbers: Mapping[str, Array], roles: Roles, finished: int
+) -> Iterator[tuple[int, dict[str, int]]]:
+    """Each product that may set the length, after the trials that count against it at the start."""
+    keys = [key for key, values in numbers.items() if not (np.isinf(values) | (values <= 0)).any()]
+    named = [key for key in keys if roles.get(key) in LENGTHS]
+    yield from ((0, {key: 1}) for key in named[: MOST_READINGS - 1])
+    yield 0, {}
+    if finished:
+        for batch in (key for key in keys if roles.get(key) in BATCHES):
+            yield from ((MARGIN, {key: 1, batch: -1}) for key in named)
+            yield MARGIN, {batch: -1}
+        yield from ((MARGIN + 1, {key: 1}) for key in keys if key not in named[: MOST_READINGS - 1])

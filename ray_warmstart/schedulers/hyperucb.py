@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -15,14 +16,16 @@ from ray.tune.schedulers import HyperBandScheduler
 from threadpoolctl import threadpool_limits
 
 from ray_warmstart.algorithms.fidelity.halving import Decision, SuccessiveHalving
-from ray_warmstart.algorithms.fidelity.pruner import Pruner
 from ray_warmstart.algorithms.fidelity.settings import PUBLISHED, Gram, HyperUCBSettings
+from ray_warmstart.algorithms.fidelity.stopping import StoppingRule
 from ray_warmstart.checkpoints import files
 from ray_warmstart.checkpoints.files import State
 from ray_warmstart.checkpoints.plain import fields_of
 from ray_warmstart.checks import Names, check_objectives
+from ray_warmstart.clock import Clock
 from ray_warmstart.records import Goal, Report, Status, as_float
 from ray_warmstart.records.goal import read_constraints
+from ray_warmstart.roles import check_roles
 from ray_warmstart.schedulers import notes
 from ray_warmstart.schedulers.goals import combined_goal
 from ray_warmstart.schedulers.roster import Roster, has_checkpoint
@@ -31,22 +34,25 @@ from ray_warmstart.tune_internals import hold, read_note, write_note
 
 
 class HyperUCBScheduler(HyperBandScheduler):
-    """Stops weak trials early, with any searcher and at any concurrency.
+    """Stops a trial when even an optimistic bound on its result is behind another trial.
+
+    It works with any searcher and at any concurrency.
 
     Args:
         time_attr: The rising number in each result that measures training.
         metric: The reported value to optimise, or a list of up to four. By default, the objectives
             of our searcher, or else that of `TuneConfig`.
         mode: "min" or "max", or a list with one for each metric.
-        max_t: A whole training, in `time_attr`. By default the rungs go on without end, and
-            the leading trials finish by themselves. The methods that pause need it.
-        reduction_factor: One trial in this many goes on from each rung. The default method keeps
-            more where early results have misled, and fewer where they have held.
+        max_t: A whole training, in `time_attr`. By default it is learned from the trials that
+            finish by themselves. The methods that pause need it.
+        reduction_factor: A higher one stops more trials. In the methods that pause, one trial in
+            this many goes on from each rung.
         grace_period: No trial is judged before this much training.
         stop_last_trials: Whether to stop trials at `max_t`.
         outcome_constraints: Bounds on reported metrics, such as "latency <= 20", beside any that
             our searcher has. A trial that cannot come to meet them is stopped.
-        method: "asynchronous" ranks each trial by where it is heading, and never pauses one.
+        roles: What keys of the space mean, as for our searchers, such as {"passes": "epochs"}.
+        method: "asynchronous" judges each trial as it reports, and never pauses one.
             "synchronous" fills HyperBand's brackets, pauses trials until their bracket has arrived,
             and promotes by the bandit's score. "published" does so exactly as in the paper.
         kernel: The bandit's: "matern", "linear", or a function of two arrays of rows that gives
@@ -68,6 +74,7 @@ class HyperUCBScheduler(HyperBandScheduler):
         grace_period: float = 1,
         stop_last_trials: bool = True,
         outcome_constraints: Sequence[str] | None = None,
+        roles: Mapping[str, str | None] | None = None,
         method: str = "asynchronous",
         kernel: str | Gram | None = None,
         alpha: float | None = None,
@@ -75,6 +82,8 @@ class HyperUCBScheduler(HyperBandScheduler):
     ) -> None:
         metric, mode = check_objectives(metric, mode)
         self._constraints = [*map(str, read_constraints(outcome_constraints))]
+        check_roles({} if roles is None else roles)
+        self.roles = dict(roles or {})
         bandit: dict[str, Any] = dict(PUBLISHED) if method == "published" else {}
         given = {"kernel": kernel, "alpha": alpha, "gamma": gamma}
         bandit |= {name: value for name, value in given.items() if value is not None}
@@ -88,6 +97,7 @@ class HyperUCBScheduler(HyperBandScheduler):
         super().__init__(time_attr, metric, mode, math.ceil(max_t or 1), self.settings.rungs.eta)
         self._stops_at_max_t = stop_last_trials
         self._restored: dict[str, Any] = {}
+        self._clock = Clock()
         self._begin({})
 
     @property
@@ -112,6 +122,10 @@ class HyperUCBScheduler(HyperBandScheduler):
             return False
         self._mode = self._mode or mode
         self._metric = self._metric or metric or (self._mode and DEFAULT_METRIC)
+        budget = spec.get("time_budget_s")
+        seconds = budget.total_seconds() if isinstance(budget, timedelta) else budget
+        self._clock = Clock(seconds or None, is_real=True)
+        self._clock.now()  # the first reading starts it
         self._begin(self._restored)
         self._restored = {}
         return True
@@ -138,7 +152,7 @@ class HyperUCBScheduler(HyperBandScheduler):
             can_pause = partial(self._can_pause, trial, result)
             self._halving.advance(name, self._roster.record(name).reports[-1], can_pause)
             is_over = self._halving.is_complete(name) or self._halving.promotions[name].stopped
-            if not is_over and self._pruner.should_stop(self._roster.record(name)):
+            if not is_over and self._should_stop(tune_controller, name):
                 self._halving.stop(name)
             self._publish()
         if self._roster.is_behind(trial, result):
@@ -190,11 +204,8 @@ class HyperUCBScheduler(HyperBandScheduler):
         return {"num_brackets": len(self._halving.brackets), "num_stopped": stopped}
 
     def debug_string(self) -> str:
-        milestones, is_endless = self.settings.rungs.milestones, self.settings.max_t is None
-        rungs = ", ".join(f"{budget:g}" for budget in milestones[: 4 if is_endless else None])
         stopped = f"{self.state()['num_stopped']} of {len(self._roster.names)} trials stopped"
-        more = " and so on" * is_endless
-        return f"Using {self.settings.method} HyperUCB: {stopped}, with rungs at {rungs}{more}."
+        return f"Using {self.settings.method} HyperUCB: {stopped}."
 
     def save(self, checkpoint_path: str) -> None:
         files.write(checkpoint_path, self.__getstate__())
@@ -212,6 +223,7 @@ class HyperUCBScheduler(HyperBandScheduler):
         options = {
             "stop_last_trials": self._stops_at_max_t,
             "outcome_constraints": self.outcome_constraints or None,
+            "roles": self.roles or None,
         }
         return files.header(self) | {
             "options": fields_of(self.settings) | options,
@@ -241,17 +253,33 @@ class HyperUCBScheduler(HyperBandScheduler):
         goal = goal or Goal.of(self._metric or DEFAULT_METRIC, self._mode or "min")
         score = self._judge if self.settings.pauses else None
         self._halving = SuccessiveHalving(self.settings.rungs, goal.objectives[0], score)
-        self._roster, self._saved = Roster(goal, self.settings), saved
+        self._roster, self._saved = Roster(goal, self.settings, self.roles), saved
         for name, note in saved.items():
             self._halving.add(name, notes.promotions(note))
             self._halving.remove(name)
             self._roster.saved[name] = notes.record(name, note, self._reports(note))
         self._halving.changed.clear()
-        trials = partial(self._roster.newest_first, self._halving.order)
-        self._pruner = Pruner(self._roster.goal, self.settings, trials, self._roster.live_records)
+        self._rules: dict[int, StoppingRule] = {}  # for each cell of a grid
         self._held: set[str] = set()  # restored trials, which Tune would start all at once
         self._warned: set[str] = set()
         self._is_idle = False  # whether the searcher has had a turn since anything last happened
+
+    def _rule(self, name: str) -> StoppingRule:
+        roster = self._roster
+        if (cell := roster.record(name).cell) not in self._rules:
+            rivals = partial(roster.rivals, self._halving.order, cell)
+            self._rules[cell] = StoppingRule(roster.goal, self.settings, rivals, roster.log)
+        return self._rules[cell]
+
+    def _should_stop(self, controller: Any, name: str) -> bool:
+        def seconds_left() -> float:
+            waiting = (trial.status == Trial.PENDING for trial in self._roster.live.values())
+            has_next = not controller.search_alg.is_finished() or any(waiting)
+            return (self._roster.clock or self._clock).left() if has_next else 0
+
+        if self._roster.is_dropped(name):
+            return True
+        return self._rule(name).should_stop(self._roster.record(name), seconds_left)
 
     def _note(self, name: str) -> dict[str, Any]:
         if not self._roster.trials_of(name):
@@ -297,8 +325,8 @@ class HyperUCBScheduler(HyperBandScheduler):
             status: Status = "stopped" if self.has_stopped(trial.trial_id) else "finished"
             if ended := self._roster.end(trial, status, failed=failed):
                 self._halving.remove(self._roster.names[trial.trial_id], failed=ended == "failed")
-            if ended != "stopped":
-                self._pruner.refresh()
+            if ended in ("finished", "failed"):
+                self._rule(self._roster.names[trial.trial_id]).note_end()
             self._publish()
 
     def _publish(self) -> None:

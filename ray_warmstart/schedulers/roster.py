@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,9 @@ from ray.tune.trainable import FunctionTrainable
 from ray.tune.utils import flatten_dict
 
 from ray_warmstart.algorithms.fidelity.settings import HyperUCBSettings
+from ray_warmstart.clock import Clock
 from ray_warmstart.records import Goal, Report, Status, Trial, TrialLog, as_float
+from ray_warmstart.roles.keys import Given
 from ray_warmstart.schedulers.contexts import infer_contexts
 from ray_warmstart.space.columns import flatten
 from ray_warmstart.space.core import MIDDLE
@@ -38,7 +40,7 @@ class Roster:
         concurrency: The most trials that may be active at once.
     """
 
-    def __init__(self, goal: Goal, settings: HyperUCBSettings) -> None:
+    def __init__(self, goal: Goal, settings: HyperUCBSettings, roles: Given) -> None:
         self.names: dict[str, str] = {}
         self.live: dict[str, TuneTrial] = {}
         self.saved: dict[str, Trial] = {}
@@ -47,6 +49,8 @@ class Roster:
         self._settings = settings
         self._study: Study | None = None
         self._own_log = TrialLog(goal, settings.time_attr)
+        self._roles = roles
+        self._prepare(self._own_log)
         self.goal = self._own_log.goal
         self._trials: dict[str, dict[str, TuneTrial]] = {}
         self._succeeded: set[str] = set()
@@ -95,9 +99,21 @@ class Roster:
         budget = as_float(result.get(self._settings.time_attr))
         return not budget >= self.record(self.names[trial.trial_id]).budget
 
+    @property
+    def log(self) -> TrialLog:
+        return self._own_log if self._study is None else self._study.trainings
+
+    @property
+    def clock(self) -> Clock | None:
+        """Our searcher's, if it has a time budget."""
+        return self._study.clock if self._study and self._study.clock.budget else None
+
     def log_of(self, name: str) -> TrialLog:
-        is_own = name in self._own_log.names
-        return self._own_log if self._study is None or is_own else self._study.log
+        return self._own_log if name in self._own_log.names else self.log
+
+    def is_dropped(self, name: str) -> bool:
+        """Whether it is a cell of a grid, and its configuration has lost in another."""
+        return self._study is not None and self._study.is_dropped(self.record(name))
 
     def record(self, name: str) -> Trial:
         return self.log_of(name).names[name]
@@ -105,19 +121,13 @@ class Roster:
     def trials_of(self, name: str) -> list[TuneTrial]:
         return [*self._trials.get(name, {}).values()]
 
-    def newest_first(self, names: Sequence[str]) -> Iterator[Trial]:
-        """The records of `names`, which are oldest first, then those of earlier experiments."""
-        own = set()
-        for name in filter(self._trials.__contains__, reversed(names)):
-            own.add(record := self.record(name))
-            yield record
-        log = self._own_log if self._study is None else self._study.log
-        yield from (trial for trial in reversed([*log]) if trial not in own)
-        known = log.names.keys() | self._trials.keys()
-        yield from (trial for name, trial in reversed(self.saved.items()) if name not in known)
-
-    def live_records(self) -> list[Trial]:
-        return [self.record(self.names[trial_id]) for trial_id in self.live]
+    def rivals(self, names: Sequence[str], cell: int) -> list[Trial]:
+        """The records of earlier experiments and then of `names`, in one cell of any grid."""
+        own = dict.fromkeys(self.record(name) for name in names if name in self._trials)
+        known = self.log.names.keys() | self._trials.keys()
+        earlier = [trial for name, trial in self.saved.items() if name not in known]
+        earlier += [trial for trial in self.log if trial not in own]
+        return [trial for trial in (*earlier, *own) if trial.cell == cell]
 
     def contexts(self, names: Sequence[str]) -> tuple[Array, Array]:
         """The trials' coordinates, and the log regrets that experience expected of them, or NaN."""
@@ -136,8 +146,13 @@ class Roster:
                 self.concurrency = searcher.max_concurrent
             elif isinstance(study := getattr(searcher, "study", None), Study):
                 self._study = study
-                study.log.metrics |= self._own_log.metrics
-                study.log.set_schedule(self._settings.time_attr, pauses=self._settings.pauses)
+                self._prepare(study.trainings)
+
+    def _prepare(self, log: TrialLog) -> None:
+        settings = self._settings
+        log.metrics |= self._own_log.metrics
+        log.roles = {**self._roles, **log.roles}
+        log.set_schedule(settings.time_attr, pauses=settings.pauses, max_budget=settings.rungs.most)
 
 
 def _searched(trial: TuneTrial) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ray import tune
 
-from benchmarks.replay.simulator import Config, Replay, Training
+from benchmarks.simulator import Config, Replay, Training
 from ray_warmstart import HyperUCBScheduler, HyperUCBSearch
 
 Fates = list[tuple[Config, int]]

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 from ray import tune
 
-from benchmarks.replay.peers import RandomSearch
-from benchmarks.replay.simulator import Replay
+from benchmarks.peers import RandomSearch
+from benchmarks.simulator import Replay
 from ray_warmstart import HyperUCBSearch
 
 METHODS = ["asynchronous", "synchronous", "published"]

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from ray.tune.schedulers import ASHAScheduler
 
-from benchmarks.replay.simulator import Replay
+from benchmarks.simulator import Replay
 from ray_warmstart import (
     Experience,
     HyperUCBScheduler,

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ray.tune.schedulers import HyperBandScheduler
 
-from benchmarks.replay.peers import RandomSearch
-from benchmarks.replay.simulator import Replay
+from benchmarks.peers import RandomSearch
+from benchmarks.simulator import Replay
 from ray_warmstart import HyperUCBScheduler, HyperUCBSearch
 from tests.schedulers.simulating import (
     METHODS,

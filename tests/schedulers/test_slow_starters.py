@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from ray import tune
 
-from benchmarks.replay.peers import RandomSearch
-from benchmarks.replay.simulator import Replay
+from benchmarks.peers import RandomSearch
+from benchmarks.simulator import Replay
 from ray_warmstart import HyperUCBScheduler, HyperUCBSearch, SMACSearch
 from tests.schedulers.simulating import SPACE, lengths, loss, replay, training
 

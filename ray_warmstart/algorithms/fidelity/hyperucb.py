@@ -11,7 +11,8 @@ from ray_warmstart.algorithms.candidates import Candidates
 from ray_warmstart.algorithms.fidelity.bandit import Score, kernel_score, linear_score
 from ray_warmstart.algorithms.fidelity.settings import HyperUCBSettings
 from ray_warmstart.algorithms.optimizer import UNGUIDED, Acquisition, Guidance, Proposal, proposal
-from ray_warmstart.models.curves import history_of, project
+from ray_warmstart.models.curves import history_of
+from ray_warmstart.models.forecast import completed
 from ray_warmstart.models.gp_surrogate import GP, prior_kernel, training_points
 from ray_warmstart.models.kernels import fit_kernel
 from ray_warmstart.models.surrogate import representatives, warped
@@ -42,8 +43,8 @@ def promotion_scores(
     if settings.is_published:
         rewards = _raw_rewards(losses)
     else:
-        curves = np.where(np.isinf(rungs), np.nan, rungs)
-        losses = project(losses, curves, np.ones(len(losses), dtype=bool)).finals
+        finals = completed(np.where(np.isinf(rungs), np.nan, rungs.clip(-LARGEST, LARGEST)))[:, -1]
+        losses = np.where(np.isinf(losses), losses, finals)
         rewards = -warped(losses)
     kept = np.arange(len(X))
     if settings.kernel != "linear":

@@ -1,0 +1,244 @@
+"""Stopping a trial when even an optimistic bound on its result is behind another trial.
+
+The bound's width depends on what the worker could do instead. It is the width at which the trial's
+expected improvement, for the training that it has left, equals that of a new trial for a whole
+training. That makes the bound a Gittins index, with the new trial setting the price of time.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from ray_warmstart.algorithms.fidelity.settings import HyperUCBSettings
+from ray_warmstart.models.curves import JobCurves, at_stages, row_of, stage_at
+from ray_warmstart.models.forecast import END, Forecast
+from ray_warmstart.models.lengths import LengthReading
+from ray_warmstart.records import LARGEST, Goal, Objective, Trial, TrialLog, sign
+from ray_warmstart.records.history import REFIT_GROWTH
+from ray_warmstart.space.parameters import Array
+
+
+@dataclass(frozen=True)
+class StoppingSettings:
+    """The worth of a freed worker is counted in new trials.
+
+    Attributes:
+        idle_worth: Its worth if no other trial can use it, so that stopping only saves cost.
+        slack: A new trial is of use if this many times its training fits before the deadline.
+        few_trials: With so many trials to compare, the worth is halved.
+        recent: A new trial is expected to be like the latest so many.
+        refit_share: The model is fitted again when this share of the trials has reached a stage,
+        few_at_stage: and for each trial at a stage that fewer than so many have reached.
+    """
+
+    idle_worth: float = 0.03
+    slack: float = 1.5
+    few_trials: float = 4
+    recent: int = 20
+    refit_share: float = 0.25
+    few_at_stage: int = 4
+
+
+STOPPING = StoppingSettings()
+
+_WIDTHS = np.linspace(6, 0, 121)
+
+
+class StoppingRule:
+    """Judges the running trials of one job, each time that one reaches a further stage.
+
+    Args:
+        goal: The objectives and constraints.
+        settings: The methods that pause rank trials in brackets, so only constraints count there.
+        trials: Gives all the trials that are compared, oldest first.
+        log: It gives the unit and limit of their budgets, the user's roles, and the past runs.
+    """
+
+    def __init__(
+        self,
+        goal: Goal,
+        settings: HyperUCBSettings,
+        trials: Callable[[], Iterable[Trial]],
+        log: TrialLog,
+    ) -> None:
+        self._goal, self._settings, self._trials, self._log = goal, settings, trials, log
+        self._fields: list[_Field] = []
+        self._changes_left = self._ends_left = 0.0
+
+    def note_end(self) -> None:
+        """Call this when a trial has finished or failed."""
+        self._ends_left -= 1
+        if self._ends_left <= 0:
+            self._fields = []
+
+    def should_stop(self, trial: Trial, seconds_left: Callable[[], float]) -> bool:
+        """For a live trial, now that its record has its latest report.
+
+        `seconds_left` gives the time in which a new trial could run, which is 0 if none can start.
+        """
+        goal, settings = self._goal, self._settings
+        if not settings.grace_period <= trial.budget < math.inf:
+            return False
+        if settings.pauses and not goal.constraints:
+            return False
+        if _is_unusable(trial, goal.objectives[0]):
+            return not settings.pauses and self._has_diverged(trial)
+        before = trial.reports[-2].budget if len(trial.reports) > 1 else 0
+        before = before if before >= settings.grace_period else 0
+        if self._fields and not any(field.is_due(trial, before) for field in self._fields):
+            return False
+        self._changes_left -= 1
+        if (
+            self._changes_left <= 0
+            or not self._fields
+            or any(field.lacks(trial) for field in self._fields)
+        ):
+            self._fit()
+        left, eagerness = seconds_left(), (settings.reduction_factor - 1) / 2
+        return bool(self._fields) and all(
+            field.rejects(trial, eagerness * field.worth(left), ranks=not settings.pauses)
+            for field in self._fields
+        )
+
+    def _fit(self) -> None:
+        curves = JobCurves(((trial, trial.status) for trial in self._trials()), self._log)
+        self._fields = [_Field(curves, reading, self._goal) for reading in curves.readings]
+        self._changes_left = STOPPING.refit_share * len(curves.trials)
+        self._ends_left = (REFIT_GROWTH - 1) * curves.finished.sum()
+
+    def _has_diverged(self, trial: Trial) -> bool:
+        """NaN may only mean that a step was not evaluated, unless another trial never gave one."""
+        objective = self._goal.objectives[0]
+        return any(
+            other.budget >= trial.budget
+            and not any(_is_unusable(other, objective, i) for i in range(len(other.reports)))
+            for other in self._trials()
+        )
+
+
+class _Field:
+    """A job's trials under one reading of their lengths, with a forecast for each metric."""
+
+    def __init__(self, curves: JobCurves, reading: LengthReading, goal: Goal) -> None:
+        self._curves, self._reading, self._count = curves, reading, len(goal.objectives)
+        self._places = {trial: place for place, trial in enumerate(curves.trials)}
+        self._means = np.full((len(curves.trials), len(goal.measured)), np.inf)
+        self._forecasts: dict[int, tuple[Objective, Forecast, float]] = {}
+        self._limits = np.full(len(goal.measured), -np.inf)
+        for column, metric in enumerate(goal.measured):
+            kept, forecast = curves.forecast(metric, reading)
+            if forecast is not None:
+                self._means[kept, column] = forecast.means
+                self._forecasts[column] = metric, forecast, _new_trial_gain(forecast)
+                if column >= self._count and forecast.stages.max() == END:
+                    constraint = goal.constraints[column - self._count]
+                    self._limits[column] = forecast.score(sign(metric.mode) * constraint.bound)
+        self._means[:, [c not in self._forecasts for c in range(len(goal.measured))]] = 0
+        seconds = np.array([trial.seconds / self._share(trial) for trial in curves.trials])
+        self._seconds = np.sort(seconds[np.isfinite(seconds)])
+
+    def is_due(self, trial: Trial, before: float) -> bool:
+        """Whether it has reached a stage since the budget `before`, or outlasted its length."""
+        length = self._reading.length(trial.config)
+        if before < length < trial.budget or before == length:
+            return True
+        return stage_at(before / length) < stage_at(trial.budget / length)
+
+    def lacks(self, trial: Trial) -> bool:
+        """Whether too few trials had been as far as this one when the forecasts were fitted."""
+        share, forecasts = self._share(trial), self._forecasts.values()
+        counts = [(forecast.stages >= stage_at(share)).sum() for _, forecast, _ in forecasts]
+        return share > 1 or min(counts, default=0) < STOPPING.few_at_stage
+
+    def worth(self, seconds_left: float) -> float:
+        """The share of trials that would be of use if they started now."""
+        if not len(self._seconds):
+            return 1 if seconds_left > 0 else STOPPING.idle_worth
+        fitting = self._seconds.searchsorted(seconds_left / STOPPING.slack) / len(self._seconds)
+        return max(float(fitting), STOPPING.idle_worth)
+
+    def rejects(self, trial: Trial, worth: float, *, ranks: bool) -> bool:
+        """Whether its bounds miss a constraint that another trial meets, or else are dominated."""
+        length = self._reading.length(trial.config)
+        if trial.budget >= length or stage_at(share := trial.budget / length) < 0:
+            return False
+        x, bounds = self._curves.features.of(trial), np.zeros(len(self._limits))
+        for column, (metric, forecast, gain) in self._forecasts.items():
+            row = row_of(trial, metric, length)
+            is_known = not np.isnan(row[0])
+            price = worth * (1 - share) * gain
+            bounds[column] = _bound(*forecast.predict(row, x), price) if is_known else -np.inf
+        rivals = np.delete(self._means, self._places.get(trial, []), axis=0)
+        # Within a constraint's limit, all values are equally good.
+        rivals, bounds = np.maximum(rivals, self._limits), np.maximum(bounds, self._limits)
+        is_limit = np.isfinite(self._limits)
+        if (bounds > self._limits)[is_limit].any():
+            rivals, bounds = rivals[:, is_limit], bounds[is_limit]
+        elif not ranks:
+            return False
+        return bool(((rivals <= bounds).all(axis=1) & (rivals < bounds).any(axis=1)).any())
+
+    def _share(self, trial: Trial) -> float:
+        return trial.budget / self._reading.length(trial.config)
+
+
+def is_clearly_behind(
+    own: Sequence[float], others: Sequence[Sequence[float]], folds: int, worth: float = 0.3
+) -> bool:
+    """The same rule for a candidate that is evaluated on one fold after another.
+
+    Args:
+        own: Its loss on each fold so far. NaN is a failure.
+        others: The same for the other candidates, on the same folds, as far as each has got.
+        folds: How many there are in all.
+        worth: What stopping gains, in new trials. A lower one asks for more evidence.
+    """
+    rivals = [losses for losses in others if len(losses) and np.isfinite(losses).all()]
+    if not (0 < len(own) < folds and any(len(losses) >= len(own) for losses in rivals)):
+        return False
+    if not np.isfinite(own).all():
+        return True
+    table = []
+    for losses in (*rivals, own):
+        counts = np.arange(1, len(losses) + 1)
+        means = np.clip(losses, -LARGEST, LARGEST).cumsum() / counts
+        table.append(at_stages(counts / folds, means, len(losses) >= folds))
+    forecast = Forecast(np.array(table), np.zeros((len(table), 1)))
+    price = worth * (1 - len(own) / folds) * _new_trial_gain(forecast)
+    return bool(
+        _bound(forecast.means[-1], forecast.variances[-1], price) > forecast.means[:-1].min()
+    )
+
+
+def _bound(mean: float, variance: float, price: float) -> float:
+    """The score on which a trial's expected improvement is `price`, and at most its mean."""
+    deviation = math.sqrt(variance) + 1e-9
+    return mean - deviation * float(np.interp(price / deviation, _GAINS, _WIDTHS))
+
+
+def _new_trial_gain(forecast: Forecast) -> float:
+    """The expected improvement of a trial like the latest ones, discounted while they are few."""
+    means, variances = forecast.means[-STOPPING.recent :], forecast.variances[-STOPPING.recent :]
+    deviation, count = math.sqrt(means.var() + variances.mean()) + 1e-9, len(forecast.means)
+    gain = deviation * _gain((means.mean() - forecast.means.min()) / deviation)
+    return float(gain * count / (count + STOPPING.few_trials))
+
+
+def _gain(distance: Array) -> Array:
+    """The expected improvement of a standard normal score on one that is this far ahead."""
+    return np.asarray(
+        np.exp(-(distance**2) / 2) / math.sqrt(2 * math.pi) - distance * ndtr(-distance)
+    )
+
+
+def _is_unusable(trial: Trial, objective: Objective, position: int = -1) -> bool:
+    report = trial.reports[position]
+    return objective.metric in report.metrics and objective.loss_at(report) == math.inf
+
+
+_GAINS = _gain(_WIDTHS)
