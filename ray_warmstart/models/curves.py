@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -88,9 +90,7 @@ class JobCurves:
         table = np.array([row_of(t, objective, reading.length(t.config), f) for t, f in pairs])
         if not (kept := ~np.isnan(table[:, 0])).any():
             return kept, None
-        past = [
-            run.cached(_unknown_by_stage) for run in self._past_runs if objective.leader is None
-        ]
+        past = [_unknown_in((*run,)) for run in self._past_runs if objective.leader is None]
         known = [unknown for unknown in past if unknown is not None]
         prior = np.mean(known, axis=0) if known else None
         return kept, Forecast(table[kept], self.features.X[kept], prior)
@@ -143,14 +143,21 @@ def _forecast_of(log: TrialLog) -> tuple[Sequence[Trial], Forecast | None]:
     return [curves.trials[position] for position in np.flatnonzero(kept)], forecast
 
 
-def _unknown_by_stage(run: TrialLog) -> Array | None:
-    """None if the run kept no curves, or if its trials reported only once."""
-    trials, forecast = _forecast_of(run)
-    return forecast.unknown() if forecast and any(len(t.reports) > 1 for t in trials) else None
+@lru_cache(maxsize=16)
+def _unknown_in(run: tuple[Trial, ...]) -> Array | None:
+    """`Forecast.unknown` of a stored run that kept curves. Ranks hold alike in either mode."""
+    curves = [trial for trial in run if len(trial.reports) > 1 and trial.reports[0].metrics]
+    if not curves:
+        return None
+    log = TrialLog(Objective(next(iter(curves[0].reports[0].metrics)), "min"))
+    for trial in curves:
+        log.add(replace(trial))
+    forecast = _forecast_of(log)[1]
+    return None if forecast is None else forecast.unknown()
 
 
 def _final_losses(log: TrialLog) -> tuple[Array, Array, Mask]:
-    """Each trial's final loss, the share of its variance that is unknown, and whether it is over."""
+    """Each trial's final loss, the unknown share of its variance, and whether it is over."""
     statuses, losses = np.array(log.statuses(), dtype=str), log.losses()
     partial = np.isin(statuses, CUT_SHORT)
     is_live, whole = np.isin(statuses, LIVE), losses[~partial & np.isfinite(losses)]

@@ -25,7 +25,7 @@ def test_with_no_max_t_the_rungs_go_on_and_the_leader_finishes():
     assert min(trials, key=lambda trial: loss(trial.config, 1)).steps == 300
     assert lengths(trials)[300] < 10
     assert [*scheduler.occupancy()] == [1, 3, 9, 27, 81, 243]
-    assert "rungs at 1, 3, 9, 27 and so on" in scheduler.debug_string()
+    assert f"{40 - lengths(trials)[300]} of 40 trials stopped" in scheduler.debug_string()
 
 
 @pytest.mark.parametrize("method", METHODS[1:])

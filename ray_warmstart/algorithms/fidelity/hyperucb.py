@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,18 +11,19 @@ from ray_warmstart.algorithms.bayes.optimizer import BayesianOptimizer
 from ray_warmstart.algorithms.candidates import Candidates
 from ray_warmstart.algorithms.fidelity.bandit import Score, kernel_score, linear_score
 from ray_warmstart.algorithms.fidelity.settings import HyperUCBSettings
-from ray_warmstart.algorithms.optimizer import UNGUIDED, Acquisition, Guidance, Proposal, proposal
+from ray_warmstart.algorithms.optimizer import UNGUIDED, Guidance, Proposal, proposal
 from ray_warmstart.models.curves import history_of
 from ray_warmstart.models.forecast import completed
 from ray_warmstart.models.gp_surrogate import GP, prior_kernel, training_points
-from ray_warmstart.models.kernels import fit_kernel
-from ray_warmstart.models.surrogate import representatives, warped
-from ray_warmstart.records import LARGEST, TrialLog
+from ray_warmstart.models.kernels import Observations
+from ray_warmstart.models.surrogate import Prediction, representatives, warped
+from ray_warmstart.records import LARGEST, History, TrialLog
 from ray_warmstart.space.core import MIDDLE, Space
 from ray_warmstart.space.parameters import Array
 
 PRIOR_WEIGHT = 0.5
 """How much the loss that experience expects counts at a rung, against the results there."""
+BOUND_VARIANCE = 0.1
 
 
 def promotion_scores(
@@ -103,22 +105,24 @@ class BanditOptimizer(BayesianOptimizer):
     """
 
     def __init__(self, seed: int, settings: HyperUCBSettings) -> None:
-        super().__init__(seed)
+        super().__init__(seed, "gp")
         self._settings = settings
 
-    def acquisition(self, candidates: Candidates) -> Acquisition:
-        space, history, settings = candidates.space, candidates.history, self._settings
+    def fit(self, candidates: Candidates, history: History) -> Prediction:
+        space, settings, found = candidates.space, self._settings, super().fit(candidates, history)
         if settings.kernel != "matern":
             kept, X = training_points(space, history)
             score = _score(settings, X, -warped(history.losses[kept]), np.ones(len(X)))
-            return lambda rows: score(space.features(rows, MIDDLE))
-        predict = self._surrogate.fit(space, history, candidates.rng).predict
 
-        def upper_bound(rows: Array) -> Array:
-            mean, variance = predict(rows)
-            return settings.alpha * np.sqrt(variance / settings.gamma) - mean
+        def bound(rows: Array) -> tuple[Array, Array]:
+            """As a loss that is almost certain, so that the lowest has the most improvement."""
+            certain = np.full(len(rows), BOUND_VARIANCE)
+            if settings.kernel != "matern":
+                return -score(space.features(rows, MIDDLE)), certain
+            mean, variance = found.predict(rows)
+            return mean - settings.alpha * np.sqrt(variance / settings.gamma), certain
 
-        return upper_bound
+        return replace(found, predict=bound, margin=0)
 
 
 def _score(settings: HyperUCBSettings, X: Array, rewards: Array, counts: Array) -> Score:
@@ -127,7 +131,7 @@ def _score(settings: HyperUCBSettings, X: Array, rewards: Array, counts: Array) 
     if settings.kernel == "matern":
         centre, scale = rewards.mean(), rewards.std() or 1
         prior = prior_kernel(X.shape[1], max(1, X.shape[1]))
-        learned = fit_kernel([(X[:known], (rewards - centre) / scale)], prior)
+        learned = prior.fitted([Observations(X[:known], (rewards - centre) / scale)])
         return kernel_score(learned, X, rewards - centre, counts, *bandit)
     if callable(settings.kernel):
         score = kernel_score(settings.kernel, _with_one(X), rewards, counts, *bandit)

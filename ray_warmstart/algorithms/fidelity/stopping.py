@@ -18,7 +18,7 @@ from ray_warmstart.algorithms.fidelity.settings import HyperUCBSettings
 from ray_warmstart.models.curves import JobCurves, at_stages, row_of, stage_at
 from ray_warmstart.models.forecast import END, Forecast
 from ray_warmstart.models.lengths import LengthReading
-from ray_warmstart.records import LARGEST, Goal, Objective, Trial, TrialLog, sign
+from ray_warmstart.records import LARGEST, Goal, Objective, Report, Trial, TrialLog, sign
 from ray_warmstart.records.history import REFIT_GROWTH
 from ray_warmstart.space.parameters import Array
 
@@ -86,10 +86,10 @@ class StoppingRule:
             return False
         if settings.pauses and not goal.constraints:
             return False
-        if _is_unusable(trial, goal.objectives[0]):
+        if goal.objectives[0].loss_at(trial.reports[-1]) == math.inf:
             return not settings.pauses and self._has_diverged(trial)
-        before = trial.reports[-2].budget if len(trial.reports) > 1 else 0
-        before = before if before >= settings.grace_period else 0
+        judged = (r for r in trial.reports[-2::-1] if goal.objectives[0].loss_at(r) < math.inf)
+        before = next((r.budget for r in judged if r.budget >= settings.grace_period), 0)
         if self._fields and not any(field.is_due(trial, before) for field in self._fields):
             return False
         self._changes_left -= 1
@@ -114,9 +114,11 @@ class StoppingRule:
     def _has_diverged(self, trial: Trial) -> bool:
         """NaN may only mean that a step was not evaluated, unless another trial never gave one."""
         objective = self._goal.objectives[0]
+        if not _is_unusable(trial.reports[-1], objective):
+            return False
+        since = next(report.budget for report in trial.reports if _is_unusable(report, objective))
         return any(
-            other.budget >= trial.budget
-            and not any(_is_unusable(other, objective, i) for i in range(len(other.reports)))
+            other.budget >= since and not any(_is_unusable(r, objective) for r in other.reports)
             for other in self._trials()
         )
 
@@ -236,8 +238,7 @@ def _gain(distance: Array) -> Array:
     )
 
 
-def _is_unusable(trial: Trial, objective: Objective, position: int = -1) -> bool:
-    report = trial.reports[position]
+def _is_unusable(report: Report, objective: Objective) -> bool:
     return objective.metric in report.metrics and objective.loss_at(report) == math.inf
 
 
