@@ -15,7 +15,7 @@ from ray_warmstart.checks import is_number, listed
 from ray_warmstart.importers.headings import SAMPLED, role
 from ray_warmstart.records import STEPS, as_float
 from ray_warmstart.roles import REPEATS
-from ray_warmstart.space.columns import Column, Columns, is_absent
+from ray_warmstart.space.columns import Column, Columns, is_absent, present
 
 RESOURCES = "n_resources"
 """The budget of a row from one of scikit-learn's halving searches."""
@@ -32,11 +32,13 @@ def without_remarks(columns: Columns, *, is_typed: bool) -> Columns:
 
     `is_typed` says that all numbers were converted, so that a row with none is no trial.
     """
-    filled = np.any([[not is_absent(c) for c in cells] for cells in columns.values()], axis=0)
-    kept = np.atleast_1d(filled).copy()
-    numeric = [[is_number(c) and c == c for c in cells] for cells in columns.values() if is_typed]
-    if sum(2 * sum(mask) > kept.sum() for mask in numeric) > 1:
-        kept &= np.any(numeric, axis=0)
+    filled = np.atleast_1d(np.any([*map(present, columns.values())], axis=0))
+    numeric = [
+        present(cells) & (cells.dtype != object or [*map(is_number, cells)])
+        for cells in (columns.values() if is_typed else ())
+    ]
+    has_numbers = sum(2 * mask.sum() > filled.sum() for mask in numeric) > 1
+    kept = np.any(numeric, axis=0) if has_numbers else filled.copy()
     positions = np.flatnonzero(kept)[-SAMPLED:]
     above = [[cells.item(i) for cells in columns.values()] for i in positions]
     above, ends = above[: (start := max(len(above) - MOST_SUMMARIES, 2))], above[start:]
