@@ -73,6 +73,7 @@ def mark_dropped(trials: Sequence[Trial], ignored: Collection[str] = ()) -> None
     is_by_fold = any((np.diff(count) >= 0).all() and count[0] < count[-1] for count in counts)
     dropped = short if is_by_fold or 2 * is_single.sum() >= max(short.sum(), 3) else is_single
     configs = [{k: v for k, v in t.config.items() if k not in ignored} for t in ended]
-    if dropped.any() and not is_searched(lengths, by_key(configs), lengths > 0):
+    explained = (is_searched(x, by_key(configs), lengths > 0) for x in (lengths, 1.0 * is_single))
+    if dropped.any() and not any(explained):
         for i in np.flatnonzero(dropped):
             ended[i].status = "stopped"

@@ -40,6 +40,8 @@ def from_runs(read: Callable[[], list[Row]], searched: Collection[str]) -> Resul
     """Unlike a table, a store tells a metric that was never logged from one that was NaN."""
     runs = sorted(read(), key=lambda run: (run["start_time"] or 0, run["run_id"]))
     rows = [{k: math.inf if is_absent(v) else v for k, v in sorted(run.items())} for run in runs]
+    if 2 * sum(bool(row.get(STEP)) for row in rows) <= len(rows):  # few runs log a curve
+        rows = [row | {STEP: None} for row in rows]
     results = from_rows(rows, searched)
     for trial in results.trials:
         logged = {k: v for k, v in trial.reports[-1].metrics.items() if not is_absent(v)}

@@ -26,7 +26,7 @@ from ray_warmstart.space.columns import Column, Columns, flatten, is_absent, pre
 from ray_warmstart.store.progress import tracked
 from ray_warmstart.store.results import UNNAMED, Results
 
-MOST_TRIALS = 1_000_000
+MOST_LINES = 2_000_000
 SYSTEM = "system_attrs_"
 NAMES = ("trial_id", "number", "tags.number", "tags.numbers", "tags.mlflow.runName", "Name", "name")
 """The columns that best name a trial for a reader, before any other ids."""
@@ -51,12 +51,14 @@ class TableRow(Mapping[str, Any]):
 
 
 def from_csv(data: bytes, given: CsvFormat, searched: Collection[str] = ()) -> Results:
+    if data.count(b"\n") > MOST_LINES:
+        raise ValueError(f"The file has over {MOST_LINES:,} lines. Export fewer rows.")
     cells, found = read_trials(data, given)
     columns = {}
     for name in tracked(_names(cells), "Reading columns"):
         texts = cells.pop(name)
         is_code = role(name) == "identifier" and texts.str.fullmatch(r"0\d+|\d+e\d+").any()
-        columns[name] = exact_column(texts.tolist()) if is_code else found.column(texts)
+        columns[name] = _column(texts) if is_code else found.column(texts)
     columns = without_remarks(columns, is_typed=True)
     about = headings.bookkeeping(columns) - {*searched}
     for name, values in columns.items():
@@ -147,10 +149,8 @@ def _grouped(
     for unit in units:
         if groups := by_trial(columns, unit, ids, parameters, is_marked=dialect is not PLAIN):
             return unit, groups
-    if (count := _height(columns)) > MOST_TRIALS:
-        raise ValueError(f"The table has over {MOST_TRIALS:,} trials. Import fewer at a time.")
     logged = (n for n in units if n not in parameters and not headings.counts_rows(about[n]))
-    return next(logged, STEPS), [(row,) for row in range(count)]
+    return next(logged, STEPS), [(row,) for row in range(_height(columns))]
 
 
 def _names(frame: pd.DataFrame) -> list[str]:

@@ -78,6 +78,8 @@ def is_searched(budgets: Array, configs: Columns, known: Mask) -> bool:
     size, always come with the same length.
     """
     budgets, columns = budgets[known], [values[known] for values in configs.values()]
+    if not np.ptp(budgets):
+        return False
     if any(np.ptp(budgets - numbers(values)) == 0 for values in columns):
         return True
     few = [[*map(repr, values)] for values in columns]

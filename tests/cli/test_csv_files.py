@@ -96,11 +96,17 @@ def test_another_encoding_is_named_and_can_be_given(imported, encoding):
         (CLEAN.replace("trees", "lr"), "more than one column named 'lr'"),
         (HEADER, "no finished trials"),
         ("\n", "is empty"),
+        pytest.param(CLEAN + "\n" * 2_000_000, "over 2,000,000 lines", id="long"),
     ],
 )
 def test_what_cannot_be_read_for_certain_is_named(imported, text, message):
     assert message in imported(text, code=1).stderr
     assert not Path("runs").exists()
+
+
+def test_a_title_may_have_a_comma_above_three_columns(imported):
+    [row] = imported("Sweep, March,\nx,y,val_loss\n1,2,0.5\n3,4,0.25\n").data
+    assert row["best_config"] == {"x": 3, "y": 4}
 
 
 def test_several_objectives_are_kept(imported):

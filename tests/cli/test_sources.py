@@ -2,14 +2,17 @@
 
 import json
 import math
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import optuna
 import pytest
+from sqlalchemy.dialects import mssql
 
 from ray_warmstart import Experience, SMACSearch, Task
+from ray_warmstart.importers.mlflow import in_database
 from tests.support.histories import history, net_loss, net_space
 
 GOAL = "--model net --metric val/loss --mode min --json"
@@ -66,8 +69,8 @@ def tracked(request, tmp_path_factory):
         client = mlflow.MlflowClient()
         birds, deleted = map(client.create_experiment, ["birds", "deleted"])
 
-        def log(params, losses, status="FINISHED", parent=None, experiment=birds):
-            tags = {"mlflow.parentRunId": parent} if parent else {}
+        def log(params, losses, status="FINISHED", parent=None, experiment=birds, **tags):
+            tags |= {"mlflow.parentRunId": parent} if parent else {}
             run = client.create_run(experiment, 1_700_000_000_000, tags).info.run_id
             for key, value in params.items():
                 client.log_param(run, key, value)
@@ -79,17 +82,19 @@ def tracked(request, tmp_path_factory):
         search = log({"lr": 0.5, "trials": 6}, [0.0])
         best = {"lr": 0.01, "net/layers": [8, 8], "depth": None, "norm": True, "kind": "adam"}
         winner = log(best, [0.1, 0.25], parent=search)
-        log({"fold": 0}, [0.01], parent=winner)
+        log(best | {"fold": 0}, [0.01], parent=winner)
         other = {"lr": 0.1, "net/layers": [4], "depth": 3, "norm": False, "kind": "sgd"}
-        log(other, [0.5], parent=search)
-        log(other | {"lr": 0.2}, [0.02], "KILLED", search)
-        log(other | {"lr": 0.3}, [math.nan], parent=search)
-        log(other | {"lr": 0.4}, [-math.inf], parent=search)
+        log(other, [0.6, 0.5], parent=search)
+        log(other | {"lr": 0.7}, [0.2, 0.04], parent=search, state="PRUNED")
+        log(other | {"lr": 0.2}, [0.3, 0.02], "KILLED", search)
+        log(other | {"lr": 0.3}, [0.3, math.nan], parent=search)
+        log(other | {"lr": 0.4}, [0.3, -math.inf], parent=search)
         client.delete_run(log(other | {"lr": 0.6}, [0.03]))
         log(other, [0.0], experiment=deleted)
         client.delete_experiment(deleted)
         frame = mlflow.search_runs([birds])
         log(best, [])  # the final refit
+        log(best | {"lr": 0.9}, [0.05])  # a try of one step
     return uri, root, frame
 
 
@@ -97,14 +102,30 @@ def test_an_mlflow_store_gives_its_trials_and_is_left_as_it_was(cli, tracked):
     uri, root, frame = tracked
     before = contents(root)
     [row] = cli(f"import runs {uri} {GOAL}").data
-    assert (row["task"], row["trials"], row["failed"], row["best"]) == ("birds", 5, 3, 0.25)
+    assert (row["task"], row["trials"], row["failed"], row["best"]) == ("birds", 7, 3, 0.25)
     best = {"lr": 0.01, "net/layers": [8, 8], "depth": None, "norm": True, "kind": "adam"}
     assert (row["best_config"], row["created"][:10]) == (best, "2023-11-14")
     frame.to_csv("runs.csv")
+    assert {*frame["tags.mlflow.runName"]} & {*Experience("runs").runs()[0].trial_ids}
     [path] = [path for path in root.iterdir() if path.name == uri.rpartition("/")[2]]
     again = cli(f"import runs {path} runs.csv --task birds {GOAL}").data
     assert [row["outcome"] for row in again] == ["unchanged"] * 2
     assert contents(root) == before
+
+
+def test_mlflows_queries_quote_what_sql_server_reserves():
+    queries = []
+
+    class Server:
+        def rows(self, query):
+            queries.append(str(query.compile(dialect=mssql.dialect())))
+            return [(1, "birds")] if len(queries) == 1 else []
+
+    [(_, read)] = in_database(Server())
+    read()
+    assert re.findall(r"\S*\bkey\b\S?", " ".join(queries)) == [
+        f"{table}.[key]" for table in ("latest_metrics", "params", "tags")
+    ]
 
 
 @pytest.mark.parametrize(

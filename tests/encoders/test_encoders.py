@@ -10,6 +10,7 @@ from ray_warmstart.algorithms.warm.landmarks import cluster_portfolio
 from ray_warmstart.encoders.forward import histograms, matrices
 from ray_warmstart.encoders.sample import draw_sample
 from ray_warmstart.encoders.training.networks import Dataset2Vec
+from ray_warmstart.encoders.training.objectives import OBJECTIVES
 from tests.support.histories import add, history, net_space
 
 PUBLISHED = ["dataset2vec", "metric", "reconstruction"]
@@ -82,7 +83,10 @@ def test_describing_without_torch_follows_the_published_formula(landmarkers):
     assert found == pytest.approx(trained.tolist(), abs=1e-4)
 
 
-def test_a_trained_encoder_steers_suggestions_and_survives_its_file(experience, tmp_path):
+def test_a_trained_encoder_steers_suggestions_and_survives_its_file(
+    experience, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(OBJECTIVES["preferences"], "members", 2)
     train(experience, "preferences", epochs=15).save(tmp_path / "mine")
     encoder = Encoder.load(tmp_path / "mine")
     tasks = [Task.from_data(*table(seed), model="net") for seed in (20, 21)]
@@ -91,7 +95,8 @@ def test_a_trained_encoder_steers_suggestions_and_survives_its_file(experience, 
 
 
 @pytest.mark.parametrize("objective", PUBLISHED)
-def test_training_resumes_to_the_same_weights(experience, tmp_path, objective, capsys):
+def test_training_resumes_to_the_same_weights(experience, tmp_path, objective, capsys, monkeypatch):
+    monkeypatch.setattr(OBJECTIVES[objective], "batches", 4)
     whole = train(experience, objective, epochs=2, checkpoint=tmp_path / "whole")
     train(experience, objective, epochs=1, checkpoint=tmp_path)
     resumed = train(experience, objective, epochs=2, checkpoint=tmp_path, progress=True)

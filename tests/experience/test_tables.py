@@ -95,6 +95,13 @@ def test_steps_that_follow_from_two_parameters_stop_no_trial(imported):
     assert not imported(frame.assign(training_iteration=steps, loss=steps)).stopped
 
 
+def test_a_model_that_reports_once_is_whole_beside_one_that_stops_itself(imported):
+    frame = pd.DataFrame(
+        {"config/kind": ["svm", "net"] * 3, "loss": [0.1, 0.5, 0.7, 0.6, 0.8, 0.9]}
+    )
+    assert not imported(frame.assign(training_iteration=[1, 12, 1, 17, 1, 30])).stopped
+
+
 def test_repeats_count_by_their_mean(imported):
     frame = pd.DataFrame({"x": [0.2] * 3 + [0.8] * 3, "seed": [0, 1, 2] * 2})
     assert best(imported(frame.assign(loss=[0.3, 0.31, 0.29, 0.7, 0.1, 0.7])))["x"] == 0.2
