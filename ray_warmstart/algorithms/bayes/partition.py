@@ -47,6 +47,10 @@ class TreeSettings:
         max_points: A boundary is learnt from an even sample of this many, to bound its cost.
         virtual_losses: A running trial counts as this many of the worst results, so that others
             go elsewhere.
+        local_results: A region with so many results has a model of its own.
+        recombined: Its search then also starts from so many rows, drawn around the mean
+        parents: of its best so many results,
+        spreads: with between these multiples of their deviation.
     """
 
     leaf_size: int = 20
@@ -56,6 +60,10 @@ class TreeSettings:
     max_points: int = 200
     max_depth: int = 20
     virtual_losses: int = 5
+    local_results: float = 100
+    recombined: int = 200
+    parents: int = 24
+    spreads: tuple[float, float] = (0.2, 1.3)
 
 
 class Node:
