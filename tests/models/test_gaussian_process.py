@@ -7,10 +7,8 @@ from scipy.stats import multivariate_normal, norm
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
-from ray_warmstart.algorithms.bayes.acquisition import log_expected_improvement
 from ray_warmstart.models.gaussian_process import GaussianProcess
-from ray_warmstart.models.kernels import Kernel, fit_kernel
-from ray_warmstart.models.loss_kernel import LossKernel
+from ray_warmstart.models.kernels import Kernel, Observations
 from ray_warmstart.models.surrogate import Prediction
 
 KERNEL = Kernel(np.array([0.3, 1.0, 2.0]), amplitude=1.5, noise=0.1)
@@ -52,54 +50,45 @@ def test_what_is_no_covariance_is_refused(gram):
         GaussianProcess(np.array(gram, dtype=float), 0.01)
 
 
-def test_the_fit_finds_a_maximum_of_the_posterior():
-    X = np.random.default_rng(0).random((60, 3))
-    y = np.sin(8 * X[:, 0]) + X[:, 1] - 0.5 + np.random.default_rng(1).normal(0, 0.1, 60)
-
-    def log_posterior(logs):
-        kernel = Kernel(np.exp(logs[:3]), *np.exp(logs[3:]))
-        offsets = logs - np.log([1, 1, 1, 1, 0.1])
-        return reference(X, y, kernel).log_marginal_likelihood() - offsets @ offsets / 2
-
-    fitted = fit_kernel([(X, y)], PRIOR)
-    assert fitted.lengths[0] < fitted.lengths[1] < fitted.lengths[2]
-    logs = np.log([*fitted.lengths, fitted.amplitude, fitted.noise])
-    steps = 0.2 * np.vstack([np.eye(5), -np.eye(5)])
-    assert log_posterior(logs) > max(log_posterior(logs + step) for step in steps)
-
-
 def test_a_fit_that_fails_warns_and_gives_the_prior():
     with pytest.warns(UserWarning, match="default length scales"):
-        fitted = fit_kernel([(np.eye(3), np.array([0, np.nan, 1]))], PRIOR)
+        fitted = PRIOR.fitted([Observations(np.eye(3), np.array([0, np.nan, 1]))])
     assert [*fitted.lengths, fitted.amplitude, fitted.noise] == pytest.approx([1, 1, 1, 1, 0.1])
 
 
+def normal(mean, variance, levels):
+    return Prediction(lambda rows: (np.array([mean]), np.array([variance])), np.array(levels), ())
+
+
 @pytest.mark.parametrize("mean", [-2.0, 0.0, 1.0, 3.0])
-def test_expected_improvement_is_its_integral(mean):
-    prediction = Prediction(lambda rows: (np.array([mean]), np.array([0.49])), target=0.5)
-    expected = norm(mean, 0.7).expect(lambda loss: 0.5 - loss, ub=0.5)
-    assert np.exp(log_expected_improvement(prediction, None)) == pytest.approx(expected)
+def test_expected_improvement_is_its_integral_for_each_set_of_rivals(mean):
+    rivals = np.array([[True, True], [False, True]])
+    expected = [norm(mean, 0.7).expect(lambda x, t=t: t - x, ub=t) for t in (0.5, 2)]
+    [found] = np.exp(normal(mean, 0.49, [0.5, 2]).log_improvement(None, rivals))
+    assert found == pytest.approx(expected)
 
 
 def test_expected_improvement_does_not_underflow():
-    prediction = Prediction(lambda rows: (np.array([1e9]), np.array([1e-12])), target=0.0)
-    assert np.isfinite(log_expected_improvement(prediction, None))
+    assert np.isfinite(normal(1e9, 1e-12, [0.0]).log_improvement(None, np.array([[True]])))
 
 
-def test_the_loss_kernels_fit_finds_a_maximum_of_the_posterior():
+@pytest.mark.parametrize("trend", [0, 1])
+def test_the_fit_finds_a_maximum_of_the_posterior(trend):
     rng, owners = np.random.default_rng(0), np.array([0, 1, 2, 2, 2])
     X = np.column_stack([rng.random((50, 2)), np.eye(3)[rng.integers(3, size=50)]])
     y = np.sin(8 * X[:, 0]) + 4 * (X[:, 1] - 0.5) ** 2 + X[:, 2] - 1 + rng.normal(0, 0.1, 50)
-    noisiness, prior = rng.uniform(0.5, 2, 50), LossKernel(np.ones(5), 1, 1, 0.2, owners < 2)
+    noisiness, prior = rng.uniform(0.5, 2, 50), Kernel(np.ones(5), 1, 0.2, trend, owners < 2)
 
     def log_posterior(logs):
-        kernel = LossKernel(np.exp(logs[owners]), *np.exp(logs[3:]), prior.ordered)
+        sizes = np.exp(logs[3:]) * [1, 0.2, trend]
+        kernel = Kernel(np.exp(logs[owners]), *sizes, prior.ordered)
         assert kernel.diagonal(X) == pytest.approx(kernel(X, X).diagonal())
-        gram = kernel(X, X) + np.diag(kernel.noise**2 * noisiness)
-        offsets = (logs - np.log([1, 1, 1, 1, 1, 0.2])) / [0.7, 0.7, 0.7, 1, 1, 1]
+        gram = kernel(X, X) + np.diag(kernel.noise**2 * noisiness) + 0.3
+        offsets = logs / [0.7, 0.7, 0.7, 1, 1, 1]
         return multivariate_normal(cov=gram).logpdf(y) - offsets @ offsets / 2
 
-    fitted = prior.fitted(X, y, noisiness, owners, 0.7)
-    logs = np.log([*fitted.lengths[:3], fitted.amplitude, fitted.trend, fitted.noise])
+    fitted = prior.fitted([Observations(X, y, noisiness, known=0.3)], owners, 0.7)
+    assert fitted.lengths[0] < fitted.lengths[1]
+    logs = np.log([*fitted.lengths[:3], fitted.amplitude, fitted.noise / 0.2, fitted.trend or 1])
     steps = 0.2 * np.vstack([np.eye(6), -np.eye(6)])
     assert log_posterior(logs) > max(log_posterior(logs + step) for step in steps)
