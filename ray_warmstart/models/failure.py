@@ -30,8 +30,8 @@ class FailureSettings:
         stump_trials: In the correction, the stumps count as so many trials at the very point.
     """
 
-    suspect: float = 0.6
-    chance: float = 0.1
+    suspect: float = 0.8
+    chance: float = 0.05
     thresholds: int = 16
     rule: float = 3
     exception: float = 0.1

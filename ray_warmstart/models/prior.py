@@ -63,8 +63,8 @@ class PortfolioSettings:
         particles: How many pairs of a past task and a floor are kept.
         floors: Candidates for how far the unknown optimum lies below the best loss, in units of
             the losses' spread.
-        first_sharpness: For the first trial of a prior with scenarios, a log weight of 1 is worth
-            1 / this in regret. Otherwise cost would decide that trial alone.
+        first_sharpness: Until a trial has a usable result or is running, a log weight of 1 is worth
+            1 / this in regret. Otherwise the factors alone would decide.
     """
 
     hypotheses: tuple[Hypothesis, ...] = (
@@ -150,9 +150,7 @@ class Posterior:
     def __init__(self, prior: Prior, history: History, odds: Sequence[float] = ()) -> None:
         gaps = _gaps(history.losses) if history.successes else history.losses[:0]
         kept = representatives(gaps, PORTFOLIO.max_results)
-        running = np.vstack([history.rows[len(gaps) :], history.pending])
         noise = PORTFOLIO.projection_noise**2 * history.unknown[kept]
-        self._is_first = bool(prior.scenarios) and not len(history)
         predictors = [scenario.predict for scenario in prior.scenarios] or [prior.predict]
         wider = prior.scenarios[0].deviation if prior.scenarios else 1
         hypotheses = [replace(h, amplitude=h.amplitude * wider) for h in prior.hypotheses]
@@ -171,14 +169,16 @@ class Posterior:
         most = max(PORTFOLIO.max_scenarios - history.successes // 2, 1)
         likeliest = np.argsort(-self._probabilities, kind="stable")[:most]
         self._views = [(predictors[i], likely[i]) for i in likeliest if likely[i]]
-        self._running, self._trials = running, len(gaps) + len(running)
+        self._running, self._results = history.pending, len(history.rows)
+        self._unranked = self._results - len(gaps)  # failures, while no trial has succeeded
 
     def improvement(self, rows: Array, rivals: Mask | None = None) -> Array:
         """The expected fall in the best regret if each row is tried next.
 
         With `rivals`, there is a column for each set of them.
         """
-        sets = np.ones((1, self._trials), dtype=bool) if rivals is None else rivals
+        everyone = np.ones((1, self._results + len(self._running)), dtype=bool)
+        sets = (everyone if rivals is None else rivals)[:, self._unranked :]
         total = np.zeros((len(rows), len(sets)))
         for (predict, mixtures), (running, levels) in zip(self._views, self._levels, strict=True):
             points, regrets = predict(rows)
@@ -192,9 +192,9 @@ class Posterior:
         return total[:, 0] if rivals is None else total
 
     def log_improvement(self, rows: Array, rivals: Mask) -> Array:
-        """The first trial has no incumbent, so its gain is a constant less its expected regret."""
+        """With no rival, a row's gain is a constant less its expected regret."""
         gain = self.improvement(rows, rivals)
-        return PORTFOLIO.first_sharpness * gain if self._is_first else np.log(gain)
+        return np.log(gain) if rivals.any() else PORTFOLIO.first_sharpness * gain
 
     def timing(self) -> Timing:
         """The likeliest scenario's, with the seconds averaged over all the likely ones."""

@@ -93,7 +93,8 @@ class OtherMetrics:
         trial on, a prior can stand in for an objective's values.
         """
         tried = np.vstack([history.rows, history.pending])
-        feasible = np.ones(len(tried), dtype=bool)
+        has_loss = np.isfinite(history.losses) & (history.unknown < 1)
+        feasible = np.append(has_loss, np.ones(len(history.pending), dtype=bool))
         limits, objectives = [], []
         for objective, bound, model in self._models:
             own = history_of(space, log.view(objective))

@@ -15,7 +15,7 @@ from ray_warmstart.roles import read_roles
 from ray_warmstart.space.core import Mask, Space
 from ray_warmstart.space.parameters import Array, Choice
 
-REQUIRED = 1000
+REQUIRED = 1000.0
 """A log weight that is larger than the range of an acquisition function."""
 
 
