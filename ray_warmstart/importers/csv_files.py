@@ -110,7 +110,7 @@ def exact_column(values: list[Any]) -> Column:
 
 def literal(text: str) -> Any:
     """The value that Python or JSON printed as this text, or else the text. "64,64" is text."""
-    if re.match(r"[\[({]|[-+.\w]+$", text):
+    if re.match(r"[\[({]|(True|False|None|[-+.]*\d[-+.\deE]*)$", text):
         for parse in (ast.literal_eval, json.loads):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError):
                 return parse(re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", text))
@@ -171,9 +171,7 @@ def _read(data: bytes, given: CsvFormat, **options: Any) -> tuple[pd.DataFrame, 
             lines.readline()
         marks = {"sep": found.sep, "decimal": found.decimal, "thousands": found.thousands or None}
         if width:  # rows end in a separator, and the header does not
-            options |= {"index_col": False} | (
-                {"names": range(width)} if "header" in options else {}
-            )
+            options |= {"names": range(width)} if "header" in options else {"index_col": False}
         return pd.read_csv(lines, skipinitialspace=True, **marks, **options), found
     except UnicodeError:
         raise ValueError(

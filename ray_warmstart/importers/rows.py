@@ -92,9 +92,7 @@ def by_trial(
         parameters: The columns that may be parameters.
         is_marked: Whether they certainly are.
     """
-    steps = np.array([*map(as_float, columns[unit])])
-    if not np.isfinite(steps).all():
-        return None
+    steps = np.nan_to_num([*map(as_float, columns[unit])], nan=-1)  # a crash may leave none
     codes = {n: _codes(columns[n]) for n in parameters if columns[n].tolist() != steps.tolist()}
     # Unmarked, a column with a new value in most rows is a metric.
     settings = [c for c in codes.values() if is_marked or 2 * (c.max(initial=0) + 1) <= len(c)]

@@ -18,10 +18,11 @@ import pandas as pd
 from ray_warmstart.checks import is_number
 from ray_warmstart.importers import dates, headings, mlflow_runs, optuna
 from ray_warmstart.importers.csv_files import CsvFormat, exact_column, literal, read_trials
-from ray_warmstart.importers.curves import curve, mark_dropped, unwrapped
+from ray_warmstart.importers.curves import curve, unwrapped
 from ray_warmstart.importers.headings import MLFLOW, OPTUNA, PLAIN, Dialect, role
 from ray_warmstart.importers.rows import RESOURCES, by_trial, is_fixed, without_remarks
 from ray_warmstart.records import STEPS, Report, Status, Trial, as_float
+from ray_warmstart.records.early_stops import mark_dropped
 from ray_warmstart.space.columns import Column, Columns, flatten, is_absent, present
 from ray_warmstart.store.progress import tracked
 from ray_warmstart.store.results import UNNAMED, Results
@@ -89,12 +90,14 @@ def _from_columns(columns: Columns, searched: Collection[str]) -> Results:
     marked = [name for name in columns if name.startswith(prefix) and name not in usual]
     results = _results({n: c for n, c in columns.items() if not (prefix and n in marked)}, dialect)
     about = {name: columns[name] for name in results if name in columns and name not in searched}
+
     unit, groups = _grouped(columns, about, marked, dialect)
     last = np.array([group[-1] for group in groups], dtype=np.intp)
     if dialect is PLAIN:
         fixed = [name for name in marked if is_fixed(columns[name], groups)]
         marked = headings.settings({name: columns[name][last] for name in fixed})
     configs = {name.removeprefix(prefix): columns[name] for name in marked}
+    # The other columns become parameters only if the space names them.
     marks = ("tags.", SYSTEM, *dialect.metrics)
     bare = [n for n in results if n in columns and n not in configs and not n.startswith(marks)]
     configs |= {name: columns[name] for name in bare}
@@ -105,7 +108,7 @@ def _from_columns(columns: Columns, searched: Collection[str]) -> Results:
     statuses = _statuses(columns, states, unit, is_optunas=dialect is OPTUNA)
     ids = _ids({n: c[last] for n, c in about.items() if n in NAMES or role(n) == "identifier"})
     times = [dates.unix_times(about[name][last]) for name in filter(headings.is_date_column, about)]
-    is_in_order = STEPS in columns or dialect is OPTUNA
+    is_in_order = STEPS in columns or dialect is OPTUNA  # as Tune and Optuna list them
     trials = []
     for position, i in enumerate(_by_time([] if is_in_order else times, len(groups))):
         rows, row = [TableRow(results, row) for row in groups[i]], groups[i][-1]

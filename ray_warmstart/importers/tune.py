@@ -14,9 +14,10 @@ from ray.tune import ExperimentAnalysis
 from ray.tune.result import DONE
 
 from ray_warmstart.importers import dates
-from ray_warmstart.importers.curves import curve, mark_dropped
+from ray_warmstart.importers.curves import curve
 from ray_warmstart.importers.headings import STATES
 from ray_warmstart.records import Status, Trial
+from ray_warmstart.records.early_stops import mark_dropped
 from ray_warmstart.space.columns import flatten, is_absent
 from ray_warmstart.store.files import children, folders, read_bytes
 from ray_warmstart.store.progress import tracked
@@ -36,6 +37,7 @@ def from_analysis(analysis: ExperimentAnalysis) -> Results:
         status = _status(trial.status, read_note(trial))
         trials.append(Trial(trial.trial_id, flatten(trial.config), status, reports=reports))
     _mark_interrupted(trials, {t.trial_id for t in analysis.trials if not last_result(t).get(DONE)})
+    mark_dropped(trials)
     metric = analysis.default_metric
     return Results(trials, {metric: analysis.default_mode} if metric else {}, date=_date(trials))
 
@@ -66,6 +68,7 @@ def from_folder(filesystem: fs.FileSystem, root: str) -> Results:
     if not trials:
         raise ValueError(f"{root} holds no Tune trials. Give the folder of one experiment.")
     _mark_interrupted(trials, {e.get("trial_id") for e in latest.values() if e.get(DONE) is False})
+    mark_dropped(trials)
     return Results(trials, {}, knows_failures=bool(latest), date=_date(trials))
 
 
@@ -126,7 +129,6 @@ def _mark_interrupted(trials: list[Trial], not_done: Set[str]) -> None:
     for trial in ended:
         if trial.id in not_done and trial.budget not in whole:
             trial.status = "interrupted"
-    mark_dropped(trials)
 
 
 def _date(trials: list[Trial]) -> str | None:

@@ -52,12 +52,13 @@ def log(counter="epoch", first=1, stride=1):
     [
         log(),
         log("Step", 100, 100).assign(state="finished"),
+        pd.concat([log(), pd.DataFrame([{"run": "r0.1", "x": 0.1}])]),
         log(first=0).drop(columns="run"),
         log().drop(columns="run").sort_values("epoch"),
         log("global_step", 50, 50).drop(columns="run").assign(id=range(10)),
         log().rename(columns={"x": "config/x"}).sample(frac=1, random_state=0),
     ],
-    ids=["ids", "finished", "from 0", "interleaved", "numbered rows", "marked"],
+    ids=["ids", "finished", "a gap", "from 0", "interleaved", "numbered rows", "marked"],
 )
 def test_a_log_of_steps_has_a_trial_for_each_training(imported, frame):
     run = imported(frame)
