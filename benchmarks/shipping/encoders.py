@@ -12,13 +12,14 @@ from benchmarks.paper.problem import Problem, paths
 from benchmarks.support import corpus
 from ray_warmstart import Task, search_space
 from ray_warmstart.encoder_training import landmarkers
-from ray_warmstart.encoders.catalogue import DEFAULT, PUBLISHED
+from ray_warmstart.encoders.catalogue import DEFAULT, PUBLISHED, embedding
 from ray_warmstart.encoders.sample import draw_sample
 from ray_warmstart.encoders.training.loop import train
 from ray_warmstart.encoders.training.objectives import Example
 from ray_warmstart.families import FAMILIES
 from ray_warmstart.space.user import read_space
-from ray_warmstart.transfer.builtin import builtin_evidence
+from ray_warmstart.transfer.builtin import BuiltinRuns
+from ray_warmstart.transfer.evidence import Mixture
 
 
 def published_examples(data: Path, work: Path, jobs: int) -> list[Example]:
@@ -35,7 +36,7 @@ def default_examples(data: Path, models: tuple[str, ...] = tuple(FAMILIES)) -> l
     families, scores, probes = corpus.index(data)["family"], {}, {}
     for model in models:
         space = read_space(search_space(model))
-        evidence = builtin_evidence(Task(model), space, None)
+        evidence = BuiltinRuns(None, embedding(None)).fit(Task(model), space, Mixture())
         for run, row in zip(evidence.runs, landmarkers(evidence, space), strict=True):
             scores.setdefault(run.name, []).append(row)
             probes[run.name] = run.descriptions["probes"]

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.shipping import sweeps
-from ray_warmstart import Experience
 from ray_warmstart.encoders.encoder import PROBES
 from ray_warmstart.families import FAMILIES
 from ray_warmstart.records import Run
-from ray_warmstart.store.folder import BUILTIN
-from ray_warmstart.transfer.builtin import builtin_runs
+from ray_warmstart.store.bundles import SUFFIX, builtin_runs, read_bundle, ship, write_bundle
 
 SAMPLES = Path(__file__).with_name("samples")
 """The runs on samples of the tables. Only training reads them, so they stay out of the wheel."""
@@ -22,23 +19,19 @@ SAMPLES = Path(__file__).with_name("samples")
 
 def export(data: Path, work: Path) -> None:
     """Each table's largest run becomes a built-in one, and the others go to `SAMPLES`."""
-    found, staged = sweeps.runs(data, work), work / "built-in"
+    found = sweeps.runs(data, work)
     largest = {run.id: run for runs in found.values() for run in runs}
-    for folder in (staged, SAMPLES):
-        shutil.rmtree(folder, ignore_errors=True)
+    ship(map(_unlimited_depth, largest.values()))
     for size, runs in found.items():
-        for run in runs:
-            if run is largest[run.id]:
-                Experience(staged / run.model).folder.write(_unlimited_depth(run))
-            else:
-                probes = {PROBES: run.descriptions[PROBES]}
-                Experience(SAMPLES / size).folder.write(replace(run, descriptions=probes))
-    shutil.copytree(staged, BUILTIN, dirs_exist_ok=True)
+        others = [run for run in runs if run is not largest[run.id]]
+        if samples := [replace(r, descriptions={PROBES: r.descriptions[PROBES]}) for r in others]:
+            write_bundle(SAMPLES / f"{size}{SUFFIX}", samples)
 
 
 def all_runs() -> list[Run]:
     models = [model for model, family in FAMILIES.items() if family.trees]
-    return [run for model in models for run in builtin_runs(model)] + Experience(SAMPLES).runs()
+    samples = [run for path in sorted(SAMPLES.glob(f"*{SUFFIX}")) for run in read_bundle(path)]
+    return [run for model in models for run in builtin_runs(model)] + samples
 
 
 def _unlimited_depth(run: Run) -> Run:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.support import corpus
 from ray_warmstart.builder import Budget, build_experience
+from ray_warmstart.store.bundles import ship
 
 BUDGETS = {
     "lightgbm": Budget(explore=24, tune=26, candidates=48),
@@ -20,4 +21,7 @@ BUDGETS = {
 def build(data: Path, work: Path, model: str) -> None:
     tables = list(corpus.index(data).query("not held_out")["path"])
     output, progress = work / "experience" / model, work / "build"
-    build_experience(tables, output, work=progress, model=model, budget=BUDGETS[model])
+    runs = build_experience(
+        tables, output, work=progress, model=model, budget=BUDGETS[model]
+    ).runs()
+    ship(runs)

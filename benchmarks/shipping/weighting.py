@@ -12,7 +12,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from benchmarks.clock.problems import PATIENCE, WIDE
+from benchmarks.problems.trainings import EARLY_STOPPING, WIDE
 from ray_warmstart import Task
 from ray_warmstart.encoders.catalogue import embedding
 from ray_warmstart.records import Run
@@ -44,7 +44,7 @@ def compare() -> pd.DataFrame:
 
 def _left_out(run: Run) -> Iterator[dict[object, object]]:
     task, rng = Task(run.model, None, run.kind, run.descriptions), np.random.default_rng(1)
-    space = from_tune(WIDE[run.model] | {"early_stopping_rounds": PATIENCE})
+    space = from_tune(WIDE[run.model] | EARLY_STOPPING)
     evidence = builtin.BuiltinRuns(None, embedding(None)).fit(task, space, Mixture())
     candidates = np.vstack([space.sample(CANDIDATES, rng), space.complete(evidence.winners, rng)])
     regrets = np.exp(evidence.predict(candidates)[1])
