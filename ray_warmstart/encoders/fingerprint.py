@@ -1,7 +1,7 @@
 """A MinHash of the numbers in a table, which tells a table that has grown from a look-alike.
 
-It is one-permutation hashing, with four bits kept of each minimum. Rows, columns and the target
-play no part. Stored runs hold fingerprints, so the hash is fixed.
+It is one-permutation hashing, with four bits kept of each minimum. The order of rows and columns
+plays no part, nor does the target. Stored runs hold fingerprints, so the hash is fixed.
 """
 
 from __future__ import annotations

@@ -103,7 +103,7 @@ def _read_target(target: pd.Series, kind: Kind | None) -> tuple[Array, NDArray[n
     numbers = as_numbers(labels)
     if numbers is None:
         check_spelling(labels, "y")
-    if numbers is not None:
+    else:
         codes = np.where(np.isfinite(np.append(numbers, np.nan))[codes], codes, -1)
     sizes = np.bincount(codes[codes >= 0], minlength=len(labels))
     if not sizes.any():
@@ -116,11 +116,8 @@ def _read_target(target: pd.Series, kind: Kind | None) -> tuple[Array, NDArray[n
         kind, certainty = guess_kind(numbers[sizes > 0], sizes[sizes > 0], declared=declared)
     if kind != "regression":
         order = np.argsort(-sizes, kind="stable")
-        return (
-            np.append(np.argsort(order), np.nan)[codes],
-            sizes[order[sizes[order] > 0]],
-            certainty,
-        )
+        ranks = np.append(np.argsort(order), np.nan)[codes]
+        return ranks, sizes[order[sizes[order] > 0]], certainty
     if numbers is None:
         raise ValueError(
             "A regression needs numbers in y, but y holds other values. "
@@ -152,7 +149,7 @@ def _read_column(series: pd.Series) -> Feature | None:
         return Feature(pd.Series(numbers).rank(pct=True).to_numpy(), numbers, categorical=False)
     if len(distinct) > max(FEW_LABELS, 0.9 * present):
         return None  # identifiers or free text
-    # Two values are one split to any model, whether they are booleans, numbers or words.
+    # A model treats two values alike, whether they are booleans, numbers or words.
     values = np.where(codes < 0, np.nan, codes)
     return Feature(values, values, categorical=len(distinct) > 2)
 
@@ -201,11 +198,7 @@ def as_numbers(values: pd.Series) -> Array | None:
         return seconds.to_numpy(float, na_value=np.nan)
     if inferred == "datetime64":
         epoch = pd.Timestamp("1970-01-01", tz="UTC").as_unit("us")
-        return (
-            (pd.to_datetime(values, utc=True).dt.as_unit("us") - epoch)
-            .dt.total_seconds()
-            .to_numpy(float)
-        )
+        values, inferred = pd.to_datetime(values, utc=True).dt.as_unit("us") - epoch, "timedelta64"
     if inferred in ("timedelta", "timedelta64"):
         return pd.to_timedelta(values).dt.total_seconds().to_numpy(float)
     try:

@@ -83,7 +83,8 @@ def mark_dropped(trials: Sequence[Trial], ignored: Collection[str] = ()) -> None
     lengths = np.array([trial.budget for trial in ended])
     if not (short := lengths < lengths.max(initial=0)).any():
         return
-    first_report = min((t.reports[0].budget for t in ended if t.reports[1:]), default=1)
+    firsts = [trial.reports[0].budget for trial in ended if trial.reports[1:]]
+    first_report = min(filter(np.isfinite, firsts), default=1)
     barely = BARELY_BEGUN * lengths[-1] if short.mean() < 0.5 else 0
     soon = short & (lengths <= max(first_report, barely))
     counts = (

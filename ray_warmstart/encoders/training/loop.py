@@ -47,15 +47,7 @@ def train(
 ) -> Encoder:
     """The weights that did best on a fifth of the families, which training does not see.
 
-    Args:
-        examples: The tables, of at least four families.
-        objective: "preferences", "dataset2vec" (contrastive), "metric" or "reconstruction".
-        shrink: What the published widths are divided by.
-        epochs: At most so many. By default, the objective's own limit.
-        checkpoint: A folder that is written to after each epoch. Training resumes from it.
-        device: A torch device. By default, CUDA if there is one.
-        seed: Decides the split, the initial weights and the batches.
-        progress: Whether to show a progress bar.
+    The options are those of `train_encoder`.
     """
     check_one_of("objective", objective, OBJECTIVES)
     check_within("shrink", shrink, 1, 256)
@@ -90,17 +82,29 @@ def _fit(
     bar: tqdm,
 ) -> dict[str, Tensor]:
     if checkpoint is not None and checkpoint.exists():
-        state = _resume(checkpoint, state.source, network, optimizer)
+        saved, weights, moments = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        if saved["source"] != state.source:
+            raise ValueError(f"{checkpoint} is for other tables or options. Use a new folder.")
+        network.load_state_dict(weights)
+        optimizer.load_state_dict(moments)
+        state = _Progress(**saved)
         bar.update(len(state.losses))
     while len(state.losses) < bar.total and not state.stalled(learning.patience):
         rng = np.random.default_rng([int(state.source[:8], 16), len(state.losses)])
-        _learn(learning, network.train(), optimizer, rng)
+        for _ in range(learning.batches):
+            optimizer.zero_grad()
+            torch.autograd.backward(learning.loss(network.train(), rng))
+            nn.utils.clip_grad_norm_(network.parameters(), learning.largest_gradient)
+            optimizer.step()
         loss = _validate(stopping, network.eval())
         if loss < min(state.losses, default=math.inf):
             state.best = {k: v.to("cpu", copy=True) for k, v in network.state_dict().items()}
         state.losses.append(loss)
         if checkpoint is not None:
-            _save(checkpoint, state, network, optimizer)
+            checkpoint.parent.mkdir(parents=True, exist_ok=True)
+            draft = checkpoint.with_suffix(".part")
+            torch.save([vars(state), network.state_dict(), optimizer.state_dict()], draft)
+            draft.replace(checkpoint)
         bar.set_postfix(validation=loss, best=min(state.losses), refresh=False)
         bar.update()
     return state.best
@@ -116,25 +120,9 @@ def _split(
             "Add runs of more tables, or use more labels in `families`."
         )
     count = max(2, round(STOPPING_SHARE * len(families)))
-    apart = set(
-        np.random.default_rng([seed, member]).choice(families, count, replace=False).tolist()
-    )
-    return [e for e in examples if e.family not in apart], [
-        e for e in examples if e.family in apart
-    ]
-
-
-def _learn(
-    objective: TrainingObjective,
-    network: nn.Module,
-    optimizer: torch.optim.Optimizer,
-    rng: np.random.Generator,
-) -> None:
-    for _ in range(objective.batches):
-        optimizer.zero_grad()
-        torch.autograd.backward(objective.loss(network, rng))
-        nn.utils.clip_grad_norm_(network.parameters(), objective.largest_gradient)
-        optimizer.step()
+    apart = np.random.default_rng([seed, member]).choice(families, count, replace=False).tolist()
+    stopping = [example for example in examples if example.family in apart]
+    return [example for example in examples if example.family not in apart], stopping
 
 
 def _validate(objective: TrainingObjective, network: nn.Module) -> float:
@@ -151,23 +139,3 @@ def _digest(examples: Sequence[Example], *options: object) -> str:
         for e in examples
     ]
     return hashlib.sha256(repr([tables, options]).encode()).hexdigest()
-
-
-def _save(
-    path: Path, state: _Progress, network: nn.Module, optimizer: torch.optim.Optimizer
-) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name}.part")
-    torch.save([vars(state), network.state_dict(), optimizer.state_dict()], draft)
-    draft.replace(path)
-
-
-def _resume(
-    path: Path, source: str, network: nn.Module, optimizer: torch.optim.Optimizer
-) -> _Progress:
-    state, weights, moments = torch.load(path, map_location="cpu", weights_only=True)
-    if state["source"] != source:
-        raise ValueError(f"{path} is a checkpoint for other tables or options. Use a new folder.")
-    network.load_state_dict(weights)
-    optimizer.load_state_dict(moments)
-    return _Progress(**state)
