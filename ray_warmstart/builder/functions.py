@@ -16,7 +16,7 @@ from ray_warmstart.builder.journal import Journal
 from ray_warmstart.checks import check_count, check_one_of
 from ray_warmstart.experience.task import Task, check_task
 from ray_warmstart.records import Run
-from ray_warmstart.space.columns import by_key, flatten, label
+from ray_warmstart.space.columns import cells_by_key, exact_columns, flatten, label
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.user import UserSpace, read_searched
 from ray_warmstart.store.experience import Experience
@@ -61,13 +61,15 @@ def build_from_function(
         elif journal.entries[position][0] != text:
             raise ValueError(f"{work} holds this task's trials in another space. Use a new folder.")
     _, scores, seconds = zip(*journal.entries[: len(configs)], strict=True)
+    columns, integers = exact_columns(cells_by_key([*map(flatten, configs)]))
     run = Run(
         id=run_id,
         model=task.model,
         name=task.name,
         kind=task.kind,
         descriptions=task.descriptions,
-        configs=by_key([*map(flatten, configs)]),
+        configs=columns,
+        integers=integers,
         scores={metric: np.where(np.isfinite(scores), scores, np.nan)},
         modes={metric: mode},
         origins=("explore",) * len(configs),

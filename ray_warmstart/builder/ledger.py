@@ -17,7 +17,7 @@ from ray_warmstart.builder.trainers.base import SECONDS, Result, Trainer
 from ray_warmstart.builder.trainers.boosting import Stopping, WatchedBooster
 from ray_warmstart.experience.task import Task
 from ray_warmstart.records import Run
-from ray_warmstart.space.columns import by_key
+from ray_warmstart.space.columns import cells_by_key, exact_columns
 from ray_warmstart.store.folder import digest
 
 CONFIG_DIGITS = 3
@@ -72,13 +72,15 @@ class Ledger:
         origins, configs, scores = zip(*trials, strict=True)
         task, metrics = self.task(), [name for name in MODES if name in scores[0]]
         seconds = [round(s[SECONDS], 3) if SECONDS in s else None for s in scores]
+        columns, integers = exact_columns(cells_by_key(configs))
         return Run(
             id=digest(self._model, self.table.name),
             model=self._model,
             name=self.table.name,
             kind=task.kind,
             descriptions=task.descriptions,
-            configs=by_key(configs),
+            configs=columns,
+            integers=integers,
             scores={k: np.array([_round(s[k], SCORE_DIGITS) for s in scores]) for k in metrics},
             modes={name: MODES[name] for name in metrics},
             origins=origins,

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ray_warmstart.algorithms.candidates import Candidates
-from ray_warmstart.algorithms.warm.portfolio import Posterior, Prior
 from ray_warmstart.builder.ledger import Ledger
 from ray_warmstart.encoders.catalogue import embedding
+from ray_warmstart.models.prior import Posterior, Prior
 from ray_warmstart.records import History
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.matching.projection import Projection
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.transfer.knowledge import Knowledge
 from ray_warmstart.transfer.relevance import builtin_weights
 
@@ -29,7 +29,7 @@ def tune(ledger: Ledger, space: Space, fits: int, knowledge: Knowledge) -> None:
     """Tune the table, starting from what all the tables have shown so far."""
     if ledger.count("tune") >= fits:
         return
-    evidence = knowledge.evidence(Projection(space, knowledge.family.vocabulary))
+    evidence = knowledge.evidence(Matcher(space, knowledge.family.vocabulary))
     weights = builtin_weights(ledger.task(), evidence.runs, embedding("probes"), evidence.profiles)
     prior = Prior(evidence.predict, weights, evidence.winners)
     for fit in range(ledger.count("tune"), fits):

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 import sys
-from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -17,8 +16,6 @@ from ray_warmstart.checkpoints.plain import Data, dump_space
 from ray_warmstart.records import STEPS, Report
 from ray_warmstart.records.trial import LEVELS_PER_DOUBLING
 from ray_warmstart.space.columns import flatten
-from ray_warmstart.space.core import Space
-from ray_warmstart.space.parameters import Numeric
 from ray_warmstart.store import folder, results
 from ray_warmstart.store.experience import Experience as Experience
 
@@ -52,21 +49,6 @@ def upgraded(old: Data) -> Data:
     if "_tournament" in old:
         return _scheduler(old)
     return _searcher(old) if old.get("_format") == 1 else old
-
-
-def widened(saved: Space | None, ours: Space | None) -> Space | None:
-    """Ours, if it only has wider ranges, as `search_space` has had since format 1."""
-    if saved is None or ours is None or len(saved) != len(ours):
-        return saved
-    parameters = [
-        new
-        if isinstance(old, Numeric)
-        and isinstance(new, Numeric)
-        and replace(old, low=min(old.low, new.low), high=max(old.high, new.high)) == new
-        else old
-        for old, new in zip(saved.parameters, ours.parameters, strict=True)
-    ]
-    return replace(saved, parameters=tuple(parameters))
 
 
 def _scheduler(old: Data) -> Data:
@@ -117,7 +99,6 @@ def _searcher(old: Data) -> Data:
         "batch": False,
         "seconds": old.get("seconds", 0.0),
         "clock": {},
-        "upgraded": True,
     }  # fmt: skip
 
 

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ray_warmstart.checks import check_one_of
 from ray_warmstart.encoders.network import NETWORK, describe_network
-from ray_warmstart.families.metrics import implied_kind
 from ray_warmstart.records.run import KINDS
+from ray_warmstart.roles.metrics import implied_kind
 from ray_warmstart.space.matching.sources import TableShape
 
 if TYPE_CHECKING:
     from ray_warmstart.encoders.encoder import Encoder
     from ray_warmstart.encoders.kinds import Certainty, Kind
+
+PROBED_SCALE = 3
+"""The probes clip the logarithm of a target's scale to this, so a larger one is kept apart."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +66,12 @@ class Task:
     def shape(self) -> TableShape:
         """The table's kind and size, as far as its description has them."""
         numbers = self.descriptions.get("probes", {})
+        logs = {"target": numbers.get("log_target_scale", 0), **self.descriptions.get("scales", {})}
+        scales = {name: 10**log for name, log in logs.items()}
         if not {"log_rows", "log_columns"} <= numbers.keys():
-            return TableShape(self.kind)
+            return TableShape(self.kind, scales=scales)
         rows, columns = (round(10 ** numbers[name]) for name in ("log_rows", "log_columns"))
-        return TableShape(self.kind, rows, columns)
+        return TableShape(self.kind, rows, columns, scales)
 
     def for_metric(self, metric: str | None) -> Task:
         """With the kind that a metric's name implies, if the target left that open."""
@@ -84,6 +92,7 @@ class Task:
         name: str | None = None,
         kind: Kind | None = None,
         encoders: Iterable[Encoder] = (),
+        sample_weight: Any = None,
     ) -> Task:
         """Describe a dataset from a sample of it.
 
@@ -96,6 +105,7 @@ class Task:
             kind: "classification" or "regression". By default it is read from `y` and, if that
                 has whole numbers that may be either, from the name of the search's metric.
             encoders: Encoders of your own, to describe it beside the shipped ones.
+            sample_weight: The rows' weights in training. Only their mean is kept.
 
         Raises:
             ValueError: If the lengths differ, there are no rows, or `y` has only one value.
@@ -115,6 +125,19 @@ class Task:
                 as_other = draw(other)
                 alternative = describe(as_other, encoders) | depth.describe(as_other, draw)
         descriptions = describe(sample, encoders) | depth.describe(sample, draw)
+        scales = {}
+        if (
+            sample.kind == "regression"
+            and abs(log := math.log10(sample.y.std() or 1)) > PROBED_SCALE
+        ):
+            scales["target"] = round(log, 3)
+        if sample_weight is not None:
+            if not 0 < (mean := float(np.mean(sample_weight))) < math.inf:
+                raise ValueError(f"sample_weight must have a positive mean, not {mean}.")
+            scales["weight"] = math.log10(mean)
+        if scales:
+            more = {"scales": scales}
+            descriptions, alternative = descriptions | more, alternative and alternative | more
         digits = None if is_dataset(X) else fingerprint(X)
         return cls(model, name, sample.kind, descriptions, sample.certainty, alternative, digits)
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from ray_warmstart.records.goal import Goal, read_constraints
 from ray_warmstart.records.numbers import as_float, sign
 from ray_warmstart.records.trial import CUT_SHORT, Objective, Report, Status, Trial
-from ray_warmstart.records.winner import Positions, Ranking, group_means, repeats
-from ray_warmstart.space.columns import Columns, config_at
+from ray_warmstart.records.winner import Ranking
+from ray_warmstart.space.columns import Columns, config_at, shown, with_integers
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
@@ -24,6 +24,10 @@ Description = Mapping[str, float]
 """A dataset's summary numbers, by name."""
 OPTUNA_CONSTRAINT = "constraints:"
 """Begins the name under which the values of an Optuna study's constraint are kept."""
+Curve = tuple[tuple[float, float], ...]
+CURVE_SHARES = 0.5 ** np.arange(5, 0, -1)
+"""A trial's curve keeps the reports that are nearest to these shares of its budget."""
+PER_TRIAL = ("origins", "trial_ids", "statuses", "budgets", "seconds", "raised", "curves")
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,11 @@ class Run:
         fingerprint: Of the task's table, if it has one.
         constraints: Such as "latency <= 20". A whole trial that broke one is "infeasible".
         roles: What its search was told that keys mean.
+        integers: The keys of `configs` whose whole numbers are ints. See `typed`.
+        constants: A `checksum` of each constant number that is not in `configs`.
+        raised: For each trial, whether it failed by an error. It is empty if none did.
+        curves: For each trial, a few earlier (budget, score) of the main metric, or else empty.
+        account: Plain data on the past runs that its search drew on, for the report.
     """
 
     id: str
@@ -67,6 +76,11 @@ class Run:
     fingerprint: str | None = None
     constraints: tuple[str, ...] = ()
     roles: Mapping[str, str | None] | None = None
+    integers: tuple[str, ...] = ()
+    constants: Mapping[str, str] | None = None
+    raised: tuple[bool, ...] = ()
+    curves: tuple[Curve, ...] = ()
+    account: Mapping[str, Any] | None = None
 
     def __len__(self) -> int:
         return len(self.scores[self.metric])
@@ -94,9 +108,34 @@ class Run:
     def has_whole_trial(self) -> bool:
         return "finished" in self.statuses if self.statuses else self.has_results
 
+    @cached_property
+    def typed(self) -> Columns:
+        """`configs` with each number's own type. Arithmetic on them is slower."""
+        return with_integers(self.configs, self.integers)
+
+    def shown(self, position: int) -> dict[str, Any]:
+        """A trial's flat configuration for people to read, which says where a value is hidden."""
+        config = config_at(self.typed, position)
+        return {"/".join(map(shown, key.split("/"))): shown(cell) for key, cell in config.items()}
+
     def trials(self) -> list[Trial]:
-        """Its trials, each with the one report that counted."""
+        """Its trials. The last report of each is the one that counted."""
         return [self._trial(position) for position in range(len(self))]
+
+    def describing(self, trials: Sequence[Trial], reports: Sequence[Report], metric: str) -> Run:
+        """With the `PER_TRIAL` fields of these trials, whose scores are those of these reports."""
+        curves = [_curve(t, r.budget, metric) for t, r in zip(trials, reports, strict=True)]
+        raised = [trial.raised for trial in trials]
+        return replace(
+            self,
+            origins=tuple(trial.source for trial in trials),
+            trial_ids=tuple(trial.id for trial in trials),
+            statuses=tuple(trial.status for trial in trials),
+            budgets=_amounts([report.budget for report in reports]),
+            seconds=_amounts([round(report.seconds, 3) for report in reports]),
+            raised=tuple(raised) if any(raised) else (),
+            curves=tuple(curves) if any(curves) else (),
+        )
 
     def unconstrained(self) -> Run:
         """The run as a search with other constraints, or none, should see it.
@@ -115,30 +154,32 @@ class Run:
         Repeats have their mean. A trial that was cut short counts as no better than the median of
         the whole ones, whatever its last report says. So the winner has the lowest.
         """
-        name = metric if metric is not None and metric in self.modes else self.metric
-        losses = np.where(self._has("infeasible"), np.nan, self.scores[name]) * sign(
-            self.modes[name]
-        )
-        short = self._has(*CUT_SHORT)
-        whole = group_means(np.where(short, np.nan, losses), self._groups)
-        if short.any() and np.isfinite(whole).any():
+        ranking, index = self.ranking(), self._index(metric)
+        name, whole = [*self.modes][index], ranking.means[:, index]
+        losses = self.scores[name] * sign(self.modes[name])
+        if not (short := self._has(*CUT_SHORT) | ranking.lacks_folds).any():
+            return whole.copy()
+        if np.isfinite(whole).any():
             losses = np.maximum(losses, np.nextafter(np.nanmedian(whole), np.inf))
         return np.where(short, losses, whole)
 
     def ranking(self) -> Ranking:
+        return self._ranking
+
+    def winner(self, metric: str | None = None) -> int | None:
+        """The position of the best trial, by `metric` if the run has it. See `records.winner`."""
+        return self.ranking().winner(self._index(metric))
+
+    @cached_property
+    def _ranking(self) -> Ranking:
         losses = np.column_stack([self.scores[k] * sign(mode) for k, mode in self.modes.items()])
         eligible = ~self._has("infeasible", *CUT_SHORT)
         for constraint in read_constraints(self.constraints):
             eligible &= constraint.excess(self.scores[constraint.metric]) <= 0
         return Ranking(losses, eligible, self.configs, self.roles)
 
-    def winner(self, metric: str | None = None) -> int | None:
-        """The position of the best trial, by `metric` if the run has it. See `records.winner`."""
-        return self.ranking().winner([*self.modes].index(metric) if metric in self.modes else 0)
-
-    @cached_property
-    def _groups(self) -> Positions:
-        return repeats(self.configs, len(self), self.roles)
+    def _index(self, metric: str | None) -> int:
+        return [*self.modes].index(metric) if metric and metric in self.modes else 0
 
     def _has(self, *statuses: str) -> Mask:
         if not self.statuses:
@@ -148,11 +189,27 @@ class Run:
     def _trial(self, i: int) -> Trial:
         metrics = {metric: float(values[i]) for metric, values in self.scores.items()}
         budget, seconds = (as_float(x[i] if x else None) for x in (self.budgets, self.seconds))
+        curve = [Report(x, math.nan, {self.metric: y}) for x, y in self.curves and self.curves[i]]
         status = self.statuses[i] if self.statuses else "finished"
         return Trial(
             self.trial_ids[i] if self.trial_ids else str(i),
-            config_at(self.configs, i),
+            {**config_at(self.typed, i), **(self.constants or {})},
             "failed" if math.isnan(metrics[self.metric]) else status,
             self.origins[i] if self.origins else "import",
-            [Report(budget, seconds, metrics)],
+            [*curve, Report(budget, seconds, metrics)],
+            raised=bool(self.raised and self.raised[i]),
         )
+
+
+def _amounts(values: list[float]) -> tuple[float | None, ...]:
+    """With None for those that are unknown, or empty if all are."""
+    amounts = tuple(value if math.isfinite(value) else None for value in values)
+    return () if amounts.count(None) == len(amounts) else amounts
+
+
+def _curve(trial: Trial, budget: float, metric: str) -> Curve:
+    points = [(r.budget, as_float(r.metrics.get(metric))) for r in trial.reports[:-1]]
+    if not (points := [(x, y) for x, y in points if 0 < x < budget and math.isfinite(y)]):
+        return ()
+    gaps = abs(np.log([x / budget for x, _ in points])[:, None] - np.log(CURVE_SHARES))
+    return tuple((points[i][0], float(f"{points[i][1]:.4g}")) for i in np.unique(gaps.argmin(0)))

@@ -8,7 +8,7 @@ model has a say, since an import has no space to fit one in.
 from __future__ import annotations
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,15 @@ from ray_warmstart.records.pareto import nondominated
 from ray_warmstart.records.trial import Status, Trial
 from ray_warmstart.roles import REPEATS, Roles
 from ray_warmstart.roles.keys import Given
-from ray_warmstart.space.columns import Column, Columns, by_key, numbers, present
+from ray_warmstart.space.columns import (
+    Column,
+    Columns,
+    cells_by_key,
+    exact_columns,
+    numbers,
+    present,
+    varies,
+)
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
@@ -38,16 +46,26 @@ class Ranking:
         roles: The user's, which may name a seed or a fold.
 
     Attributes:
-        eligible: Those of them that have a value for the first objective.
-        groups: For each trial, the position of the first one with its configuration.
+        eligible: Those of them that have a value for the first objective, and lack no fold.
+        lacks_folds: Those whose configuration was dropped before it had all the folds.
+        groups: For each trial, the position of the first one with its configuration. Seeds and
+            folds are no part of that.
         means: `losses` averaged over each configuration's eligible trials, and NaN for the others.
     """
 
     def __init__(
         self, losses: Array, eligible: Mask, configs: Columns, roles: Given | None = None
     ) -> None:
-        self.eligible = eligible & np.isfinite(losses[:, 0])
-        self.groups = repeats(configs, len(losses), roles)
+        names, eligible = Roles(configs, roles), eligible & np.isfinite(losses[:, 0])
+        # Seeds and folds are whole numbers, unlike a `split` of 0.8.
+        repeated = [key for key in names.having(*REPEATS) if _are_whole(configs[key])]
+        if repeated and not any(varies(x) for key, x in configs.items() if key not in repeated):
+            repeated = []  # the search was for the best seed
+        self.groups = equal_rows(configs, len(losses), ignored=[*repeated, REPEATER_INDEX])
+        self.lacks_folds = np.zeros(len(losses), dtype=bool)
+        for key in {*repeated}.intersection(names.having("fold")):
+            self.lacks_folds |= eligible & _lack_some(numbers(configs[key]), self.groups, eligible)
+        self.eligible = eligible & ~self.lacks_folds
         self._losses = np.where(self.eligible[:, None], losses, np.nan)
         self.means = np.column_stack([group_means(x, self.groups) for x in self._losses.T])
 
@@ -63,7 +81,8 @@ class Ranking:
         losses = np.array([*map(goal.losses, trials)]).reshape(len(trials), len(goal.objectives))
         pairs = zip(trials, statuses, strict=True)
         eligible = np.array([s == "finished" and goal.is_feasible(t) for t, s in pairs], dtype=bool)
-        return cls(losses, eligible, by_key([trial.config for trial in trials]), roles)
+        configs, _ = exact_columns(cells_by_key([trial.config for trial in trials]))
+        return cls(losses, eligible, configs, roles)
 
     def order(self, objective: int = 0) -> Positions:
         """The best trial of each configuration that competes, with the winner first."""
@@ -83,15 +102,10 @@ class Ranking:
         return order[nondominated(self.means[order])]
 
 
-def repeats(configs: Columns, count: int, roles: Given | None = None) -> Positions:
-    """For each of so many trials, the position of the first one with its configuration.
-
-    Seeds and folds are no part of that. They are whole numbers, unlike a `split` of 0.8.
-    """
-    named, cells = Roles(configs, roles).having(*REPEATS), [np.zeros(count)]
-    for key, values in configs.items():
-        if key == REPEATER_INDEX or (key in named and _are_whole(values[present(values)])):
-            continue
+def equal_rows(configs: Columns, count: int, ignored: Collection[str]) -> Positions:
+    """For each of so many trials, the position of the first with its values under other keys."""
+    cells = [np.zeros(count)]
+    for values in (values for key, values in configs.items() if key not in ignored):
         if values.dtype == object:
             codes: dict[str, int] = {}
             values = np.array([codes.setdefault(repr(value), len(codes)) for value in values])
@@ -103,6 +117,8 @@ def repeats(configs: Columns, count: int, roles: Given | None = None) -> Positio
 
 def group_means(values: Array, groups: Positions) -> Array:
     """Each finite value's mean with the others of its group. It is exact, so ties stay ties."""
+    if (groups == np.arange(len(groups))).all():
+        return values
     means, known = values.copy(), np.flatnonzero(np.isfinite(values))
     known = known[np.bincount(groups[known])[groups[known]] > 1]
     known = known[np.argsort(groups[known], kind="stable")]
@@ -113,4 +129,12 @@ def group_means(values: Array, groups: Positions) -> Array:
 
 
 def _are_whole(values: Column) -> bool:
-    return not (numbers(values) % 1).any()
+    return not (numbers(values[present(values)]) % 1).any()
+
+
+def _lack_some(folds: Array, groups: Positions, eligible: Mask) -> Mask:
+    """If any configuration was scored on every fold, the trials of those that were not."""
+    known = eligible & ~np.isnan(folds)
+    scored = np.unique(np.column_stack([groups, folds])[known], axis=0)
+    counts = np.bincount(scored[:, 0].astype(int), minlength=len(groups))[groups]
+    return np.asarray(known & (counts < counts.max()) & (counts.max() == len({*scored[:, 1]})))

@@ -6,11 +6,12 @@ import ast
 import math
 import os
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
-from numbers import Real
+from itertools import chain
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ PRINTED = re.compile(r"<(?:class '|function )?(?:\S*\.)?(\w+)(?:'|(?: object)? a
 """A class, function or plain object as Python prints it."""
 SEALED = re.compile(rf"([\w<>]*)#([0-9a-f]{{{2 * DIGEST_BYTES}}})")
 """A digest in place of a value, after the name of its class or function if it is an object."""
+CHECKSUM = re.compile(r"#[0-9a-f]{2}\?")
 LEFT_OUT = "#"
 """Stands for an item of a list that is not stored."""
 
@@ -137,6 +139,21 @@ def is_sealed(value: Any) -> bool:
     return isinstance(value, str) and SEALED.fullmatch(value) is not None
 
 
+def checksum(value: Any) -> str:
+    """Eight bits of a digest: enough to notice that a value has changed, too few to guess it."""
+    return (
+        value if isinstance(value, str) and CHECKSUM.fullmatch(value) else f"#{digest(value)[:2]}?"
+    )
+
+
+def shown(cell: Any) -> Any:
+    """A stored value or key for people to read, in which no digest can be taken for a value."""
+    if isinstance(cell, tuple):
+        return tuple(map(shown, cell))
+    is_hidden = is_sealed(cell) or (isinstance(cell, str) and cell == LEFT_OUT)
+    return f"<hidden {cell}: `space` brings it back>" if is_hidden else cell
+
+
 def _name(value: Any) -> str:
     name = getattr(value, "__name__", None)
     return re.sub(r"[^\w<>]", "_", name if isinstance(name, str) else type(value).__name__)
@@ -152,14 +169,40 @@ def column(values: Sequence[Any]) -> Column:
         labels = {key: label(value) for key, value in distinct.items()}
         values = [labels[id(value)] for value in values]
         if not all(map(is_number, values)):
-            return np.fromiter(values, dtype=object, count=len(values))
+            return objects(values)
     return np.array(values, dtype=float)
+
+
+def objects(values: Sequence[Any]) -> Column:
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def exact_columns(cells: Mapping[str, Sequence[Any]]) -> tuple[Columns, tuple[str, ...]]:
+    """Columns that lose no number's type, and the keys that `with_integers` needs to restore it.
+
+    Numbers are objects only where floats cannot stand for them, as in [1, 1.0].
+    """
+    columns, integers = {key: column(values) for key, values in cells.items()}, []
+    for key, values in columns.items():
+        kinds = {kind for kind in {*map(type, cells[key])} if issubclass(kind, Integral)}
+        if kinds and values.dtype != object:
+            ints = np.array([type(cell) in kinds for cell in cells[key]])
+            if (ints == (values % 1 == 0)).all() and abs(values[ints]).max() < 2**53:
+                integers.append(key)
+            else:
+                columns[key] = objects([*map(label, cells[key])])
+    return columns, tuple(integers)
+
+
+def cells_by_key(configs: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """Of flat configurations, with NaN where one lacks a key."""
+    keys = dict.fromkeys(chain.from_iterable(configs))
+    return {key: [config.get(key, math.nan) for config in configs] for key in keys}
 
 
 def by_key(configs: Sequence[Mapping[str, Any]]) -> dict[str, Column]:
     """Flat configurations as columns."""
-    keys = dict.fromkeys(key for config in configs for key in config)
-    return {key: column([config.get(key, math.nan) for config in configs]) for key in keys}
+    return {key: column(cells) for key, cells in cells_by_key(configs).items()}
 
 
 def config_at(columns: Columns, position: int) -> dict[str, Any]:
@@ -167,15 +210,13 @@ def config_at(columns: Columns, position: int) -> dict[str, Any]:
     return {key: value for key, value in values.items() if not is_absent(value)}
 
 
-def with_integers(columns: Columns) -> Columns:
-    """For showing. A run does not know 5 from 5.0, so numbers that are all whole become ints."""
+def with_integers(columns: Columns, keys: Collection[str]) -> Columns:
+    """With the whole numbers under these keys as ints."""
 
-    def shown(values: Column) -> Column:
-        if values.dtype == object or (values[present(values)] % 1).any():
-            return values
-        return np.array([x if is_absent(x) else int(x) for x in values.tolist()], dtype=object)
+    def typed(values: Column) -> Column:
+        return objects([int(x) if x % 1 == 0 else x for x in values.tolist()])
 
-    return {key: shown(values) for key, values in columns.items()}
+    return {key: typed(values) if key in keys else values for key, values in columns.items()}
 
 
 def present(values: Column) -> NDArray[np.bool_]:
@@ -186,6 +227,8 @@ def numbers(values: Column) -> Array:
     """NaN for whatever is no number."""
     if values.dtype != object:
         return values
+    if {*map(type, values)} <= {int, float}:
+        return values.astype(float)
     return np.array([v if isinstance(v, Real) else np.nan for v in map(identity, values)], float)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,14 +15,13 @@ from ray_warmstart.checks import Names, listed
 from ray_warmstart.experience.task import Task, check_task
 from ray_warmstart.families import vocabulary
 from ray_warmstart.importers import read_results
-from ray_warmstart.records import Run
-from ray_warmstart.space.columns import config_at, with_integers
+from ray_warmstart.records import Run, sign
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.matching.translation import Translation
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.user import UserSpace, read_searched
 from ray_warmstart.store.bundles import BUILTIN
-from ray_warmstart.store.duplicates import merged
-from ray_warmstart.store.folder import RunFolder, locate
+from ray_warmstart.store.duplicates import averaged, content_id, merged, pairs_with
+from ray_warmstart.store.folder import RunFolder, locate, short_scores
 from ray_warmstart.store.tables import text_table
 from ray_warmstart.transfer.options import THRIFT, Options, warn_if_unknown
 
@@ -114,21 +114,50 @@ class Experience:
             mode: "min" or "max", or a list of them. Needed unless the results say.
             experiment: The name of a study or experiment, if the path or URL holds several.
         """
+        return self.merge(results, task, space, metric, mode, experiment)[1].id
+
+    def merge(
+        self,
+        results: Any,
+        task: Task,
+        space: UserSpace | None = None,
+        metric: Names | None = None,
+        mode: Names | None = None,
+        experiment: str | None = None,
+    ) -> tuple[str, Run]:
+        """As `add`, but it tells whether the run was "added", "updated" or "unchanged"."""
         searched = None if space is None else read_searched(space)
-        names = [p.name for p in searched.parameters] if searched else []
+        names = [*(p.name for p in searched.parameters), *_grid(searched)] if searched else []
         read = read_results(results, names, experiment)
-        run = replace(read.run(check_task(task), searched, metric, mode), author=self.folder.author)
+
+        def run_by(metric: Names | None, mode: Names | None) -> Run:
+            run = averaged(read.run(check_task(task), searched, metric, mode), _grid(searched))
+            return replace(run, id=content_id(run), author=self.folder.author)
+
+        outcome, run = "added", run_by(metric, mode)
         _check_usable(run, searched)
-        for old in self.folder.files_of_task(task.model, task.name).values():
-            kept = merged(old, run, knows_failures=read.knows_failures, is_dated=bool(read.date))
-            if kept is old:
-                return old.id
-            if kept is not None:
-                run = kept
+        # In a plain table, the metric of an earlier import may now look like a parameter.
+        columns = [*run.scores.values(), *(run.configs.values() if read.mixed else ())]
+        scores = {*chain(*(short_scores(values) for values in columns if values.dtype != object))}
+        for old in self.folder.files_of_task(task.model, task.name, scores).values():
+            new, pairs = run, pairs_with(old, run)
+            if pairs and len(old.modes) > len(run.modes):  # it keeps the objectives that it had
+                modes = {**old.modes, **run.modes}
+                try:
+                    new = run_by([*modes], [*modes.values()])
+                except ValueError:
+                    pairs = pairs if len(run) <= len(old) else {}
+            if pairs:
+                kept = merged(
+                    old, new, pairs, knows_failures=read.knows_failures, is_dated=bool(read.date)
+                )
+                if kept is old:
+                    return "unchanged", old
+                outcome, run = "updated", kept
                 break
         self.folder.read(run.model, run.name, run.id)  # raises rather than replace a damaged file
         self.folder.write(run)
-        return run.id
+        return outcome, run
 
     def suggest(
         self,
@@ -183,6 +212,10 @@ class Experience:
         return TransferPrior(task, read_searched(space), own, metric, options)
 
 
+def _grid(space: Space | None) -> list[str]:
+    return [*getattr(space, "grid_keys", ())]
+
+
 def _check_usable(run: Run, space: Space | None) -> None:
     if not run.unconstrained().has_results:
         if "infeasible" in run.statuses:
@@ -191,13 +224,13 @@ def _check_usable(run: Run, space: Space | None) -> None:
             f"No trial finished with a number for {run.metric!r}. "
             "Check `metric`, and the trials' errors."
         )
-    if space is not None and not Translation(space, vocabulary(run.model)).overlap(run.configs):
+    if space is not None and not Matcher(space, vocabulary(run.model)).overlap(run.configs):
         names = listed(parameter.name for parameter in space.parameters)
         raise ValueError(
             f"The results have none of the space's parameters ({names}). "
             "Use the results' own names, or leave `space` out."
         )
-    if not run.configs:
+    if not run.configs and len(run) > 1:
         raise ValueError(
             "The results have no parameters. Give a column for each, and `space` if none varied."
         )
@@ -207,6 +240,6 @@ def summary(run: Run) -> tuple[Any, ...]:
     """A value for each name in `LISTED`."""
     failed, best, config = int(np.isnan(run.scores[run.metric]).sum()), np.nan, None
     if (at := run.winner()) is not None:
-        best, config = run.scores[run.metric][at], config_at(with_integers(run.configs), at)
+        best, config = sign(run.modes[run.metric]) * run.ranking().means[at, 0], run.shown(at)
     about = run.id, run.model, run.name, run.kind, run.created, run.metric, run.modes[run.metric]
     return *about, len(run), failed, best, run.author, config

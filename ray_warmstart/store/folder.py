@@ -11,7 +11,7 @@ import stat
 import uuid
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,9 +20,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pyarrow import fs
 
 from ray_warmstart.records import Run
+from ray_warmstart.space.parameters import Array
 from ray_warmstart.store import run_file
 from ray_warmstart.store.bundles import BUILTIN, builtin_runs
 from ray_warmstart.store.files import (
@@ -71,6 +73,22 @@ def shown(path: str | os.PathLike[str]) -> str:
 def digest(*parts: object) -> str:
     """Names are the user's text, so only their digests become paths."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+def short_scores(values: Array) -> list[str]:
+    """Each number as the 8 hex digits of a float32, which a CSV file does not change. NaN is ""."""
+    with np.errstate(over="ignore"):
+        digits = (values + 0.0).astype(">f4").tobytes().hex(" ", 4).split()
+    return [text if known else "" for text, known in zip(digits, values == values, strict=True)]
+
+
+def anchor(run: Run) -> str:
+    """The score of a run's first finished trial, which any later import of it has too.
+
+    It begins an import's id and its file's name, so that the next import need not open the file.
+    """
+    first = run.statuses.index("finished") if "finished" in run.statuses else len(run)
+    return "".join(short_scores(run.scores[run.metric][first : first + 1]))
 
 
 @dataclass(frozen=True)
@@ -138,10 +156,19 @@ class RunFolder:
             listings = pool.map(partial(descendants, self.filesystem), inner)
         return self._runs([*chain(top, *listings)], model)
 
-    def files_of_task(self, model: str, name: str | None) -> dict[str, Run]:
-        """The runs by path that were written here under one model and task name."""
-        listings = (descendants(self.filesystem, folder) for folder in self._task(model, name))
-        return self._runs([*chain(*listings)], model)
+    def files_of_task(
+        self, model: str, name: str | None, scores: Container[str] | None = None
+    ) -> dict[str, Run]:
+        """The runs by path that were written here under one model and task name.
+
+        Given some `short_scores`, it opens no imported run whose `anchor` is not among them.
+        """
+        listing = [
+            i for path in self._task(model, name) for i in descendants(self.filesystem, path)
+        ]
+        if scores is not None:
+            listing = [i for i in listing if (n := i.base_name)[8:9] != "." or n[:8] in scores]
+        return self._runs(listing, model)
 
     def models(self) -> Iterator[str]:
         """The models that `files` has come across, and that of each model's folder."""
@@ -169,7 +196,9 @@ class RunFolder:
 
     def write(self, run: Run) -> Version:
         """Store `run` atomically, in place of its earlier version and that one's supplements."""
-        path, data = self._file(run.model, run.name, run.id).path, run_file.encode(run)
+        is_anchored = run.id[:8] == anchor(run)
+        path = self._file(run.model, run.name, run.id, is_anchored=is_anchored).path
+        data = run_file.encode(run)
         self._store(path, data)
         self._delete_supplements(path)
         stamp = _stamp(self.filesystem.get_file_info(path))
@@ -299,11 +328,16 @@ class RunFolder:
         task = digest(model, name)
         return f"{self.root}/{_model(model)}/{task}", f"{self.root}/{task}"
 
-    def _file(self, model: str, name: str | None, run_id: str) -> fs.FileInfo:
+    def _file(
+        self, model: str, name: str | None, run_id: str, *, is_anchored: bool = False
+    ) -> fs.FileInfo:
         """Where a run is or, if it is new, where it belongs."""
-        paths = [f"{task}/{digest(run_id)}{run_file.SUFFIX}" for task in self._task(model, name)]
-        usual, older = self.filesystem.get_file_info(paths)
-        return older if older.is_file and not usual.is_file else usual
+        (task, older), file = self._task(model, name), f"{digest(run_id)}{run_file.SUFFIX}"
+        paths = [f"{task}/{file}", f"{older}/{file}"]
+        if re.fullmatch("[0-9a-f]{16}", run_id):
+            paths.insert(0 if is_anchored else 2, f"{task}/{run_id[:8]}.{file}")
+        infos = self.filesystem.get_file_info(paths)
+        return next((info for info in infos if info.is_file), infos[0])
 
 
 def _model(model: str) -> str:

@@ -1,191 +1,217 @@
-"""Which parts of a configuration are stored, and which of those only as a digest.
+"""What a store keeps of a configuration, as docs/storage.md states it.
 
-A digest identifies a value to a later search whose space has it, so transfer loses nothing.
+What was searched or varies is kept as it is, and so is a constant with a role. Any other constant
+leaves at most a checksum. Whatever is private leaves a digest, by which a later search finds the
+option or key in its own space.
 """
 
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from ray_warmstart.checks import is_number
+from ray_warmstart.families import FAMILIES
+from ray_warmstart.roles import Roles, role_of, snake_case
 from ray_warmstart.space.columns import (
+    CHECKSUM,
     LEFT_OUT,
-    MOST_SHOWN,
     PRINTED,
-    Column,
-    Columns,
+    checksum,
     column,
     identity,
     is_absent,
-    is_sealed,
+    label,
     present,
     seal,
 )
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.matching.sources import groups
-from ray_warmstart.space.matching.translation import Translation
-from ray_warmstart.space.template import MOST_CONSTANTS
-from ray_warmstart.store import sensitive
+from ray_warmstart.space.template import MOST_CONSTANTS, Slot
+
+Cells = Mapping[str, Sequence[Any]]
+"""For each flat key, a value for each trial, with NaN where it had none."""
+
+# Of keys, in snake case. Under the first, even a number is private.
+_PASSWORD = re.compile(r"passw|passphrase|secret|credential|(^|_)(pw|pwd|pin|ssn)$")
+_ACCOUNT = re.compile(
+    r"apikey|(^|_)(key|pass|token|auth|authorization|bearer|cookie|dsn|login|user|username|email"
+    r"|account|host|hostname|url|uri|jwt)(_id|_name)?$"
+)
+_TOKENIZER = re.compile(r"(^|_)(pad|padding|bos|eos|unk|sep|cls|mask|stop|end)_token(_id)?$")
+_DATA = re.compile(
+    r"(^|_)(classes|features?|feats?|columns?|cols?|labels?|targets?|categor(y|ies)|fields?"
+    r"|variables?|covariates?|constraints?|cst|vocab(ulary)?|by|(pos|positive|target)_class"
+    r"|groupby|on|colnames?|outcomes?|response|predictors?|attributes?|sample_weight"
+    r"|class(?=_)|sampling_strategy|headers|env_vars)"
+    r"(_(weights?|names?|types?|map|mapping|costs?|priors?|list|set|subset|vars|to_[a-z]+))?$"
+    r"|^(drop|exclude|include|stratify)$"
+)
+_KEYWORD = re.compile(r"(?i)auto|all|none|balanced(_subsample)?|sqrt|log2|(not )?m(in|aj)ority")
+"""What libraries accept in place of column names or class labels."""
+_PRIVATE_TEXT = re.compile(
+    r"""
+      (^|[\s=:,;'"(\[])(~?/[^\s/]|[A-Za-z]:[\\/]|\\\\\w)                    # an absolute path
+    | ://|\w@\w|\b(\d{1,3}\.){3}\d{1,3}\b|\b[a-z][\w.-]+:\d{4,5}\b          # an address
+    | \w\.(com|org|edu|gov|internal|local)\b|\w\.[\w-]+\.(net|io)$
+    | \b(sk|pk|hf|gh[a-z]|glpat|xox[a-z])[-_][\w-]*[A-Za-z\d]{8}|\bA[KS]IA|\beyJ  # a credential
+    | (?i:(token|secret|key|password)=|\bbearer\s)
+    | (?<![.\d])\d{13}|(?=(?:[A-Za-z]*\d+(?!\d)){4})[A-Za-z\d]{16}|(?=[A-Za-z]*\d)[A-Za-z\d]{32}
+    | ^[\w.]+\(.*['"]                   # a printed object, whose arguments may be any of these
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_LONGEST_SCANNED = 2000
 
 
-def storable(configs: Sequence[Mapping[str, Any]], translation: Translation | None) -> Columns:
-    """Of flat configurations: what was searched or differs between them, and constant numbers.
+def is_private(key: str, value: Any) -> bool:
+    """Whether it may be a credential, absolute path, address, column name or class label."""
+    if isinstance(value, list | tuple):
+        return any(is_private(key, item) for item in value)
+    if not isinstance(value, str):
+        return is_number(value) and bool(_PASSWORD.search(_words(key)))
+    is_data = any(map(_names_data, [key, *groups(key)[-1:]])) and not _KEYWORD.fullmatch(value)
+    is_long = len(value) > _LONGEST_SCANNED
+    return is_data or is_long or names_account(key) or bool(_PRIVATE_TEXT.search(value))
 
-    Args:
-        configs: They may mix trials of a stored run with new ones.
-        translation: Into the space that was searched, if it is known.
-    """
-    cells = _cells(configs, translation)
-    ours = {theirs: key for key, theirs in translation.match(cells).items()} if translation else {}
-    varied = {key for key in ours if translation and ours[key] in translation.varied}
-    columns = {key: column(values) for key, values in cells.items()}
-    live = varied | {key for key, values in columns.items() if _varies(key, values)}
-    kept = live | _constant_numbers({k: v for k, v in columns.items() if k not in live})
-    accounts = {k for k in live if sensitive.names_account(k) and columns[k].dtype == object}
-    if translation and not translation.needs({ours[key] for key in accounts & varied}):
-        kept -= accounts & varied
-    if translation:
-        kept -= accounts - varied
-    open_groups = {group for key in live for group in groups(key)}
-    writer = _Writer(translation)
-    return {
-        _stored_key(key, open_groups): writer.column(key, ours.get(key), cells[key], values)
-        if key in live
-        else values
-        for key, values in columns.items()
-        if key in kept
-    }
+
+def names_account(key: str) -> bool:
+    """Whether text under this key may open or identify an account."""
+    words = _words(key)
+    return bool(
+        _PASSWORD.search(words) or (_ACCOUNT.search(words) and not _TOKENIZER.search(words))
+    )
 
 
 def without_credentials(cells: Mapping[str, Any]) -> dict[str, Any]:
     """With a digest for each address, and for text under the name of an account or password."""
     return {
-        key: seal(cell)
-        if isinstance(cell, str) and ("://" in cell or sensitive.names_account(key))
-        else cell
+        key: seal(cell) if isinstance(cell, str) and ("://" in cell or names_account(key)) else cell
         for key, cell in cells.items()
     }
 
 
-def _cells(
-    configs: Sequence[Mapping[str, Any]], translation: Translation | None
-) -> dict[str, list[Any]]:
-    cells: dict[str, list[Any]] = {}
-    for key in dict.fromkeys(key for config in configs for key in config):
-        values = [config.get(key, math.nan) for config in configs]
-        name = translation.unsealed(key) if translation else key
-        if name in cells:
-            values = [a if is_absent(b) else b for a, b in zip(cells[name], values, strict=True)]
-        cells[name] = values
-    return cells
+def storable(cells: Cells, matcher: Matcher, *, searched: bool) -> tuple[Cells, dict[str, str]]:
+    """The columns to store, and a checksum for each other constant number.
+
+    Args:
+        cells: They may mix trials of a stored run with new ones.
+        matcher: Of the space that was searched, which is empty if that is unknown.
+        searched: Whether all the keys are known to have been searched.
+    """
+    cells = _unsealed(cells, matcher)
+    ours = {theirs: key for key, theirs in matcher.match(cells).items()}
+    roles, spare = Roles(cells, matcher.space.roles), _spare_credentials(matcher)
+    sizes = Counter(key.rpartition("/")[0] for key in cells)
+    columns, checksums = {}, {}
+    for key, values in cells.items():
+        own, labels = ours.get(key, ""), column(values)
+        there = present(labels)
+        if own in spare or not there.any():
+            continue
+        first = values[there.argmax()]
+        varies = _differ(values, labels[there].tolist())
+        # A table writes None as a gap, so one value and gaps may be two options.
+        may_vary = not (there.all() or own in matcher.fixed or names_account(key))
+        if searched or varies or may_vary or own in matcher.varied:
+            columns[_stored_key(key)] = _sealed(key, own, values, matcher)
+        elif sizes[key.rpartition("/")[0]] > MOST_CONSTANTS or not roles.has_bearing(key):
+            continue
+        elif isinstance(first, str) and CHECKSUM.fullmatch(first):
+            checksums[key] = first
+        elif (key in roles or _is_known(key)) and not is_private(key, label(first)):
+            columns[_stored_key(key)] = _sealed(key, own, values, matcher)
+        elif isinstance(label(first), int | float) and not names_account(key):
+            checksums[_stored_key(key, is_data=True)] = checksum(first)
+    return columns, checksums
 
 
-def _varies(key: str, values: Column) -> bool:
-    """A table writes None as a gap, so one value and gaps may be two options."""
-    there = present(values)
-    distinct = len({*map(repr, values[there].tolist())})
-    return distinct > 1 or (distinct == 1 and not there.all() and not sensitive.names_account(key))
+def _words(key: str) -> str:
+    return re.sub(r"\W+", "_", snake_case(key))
 
 
-def _constant_numbers(constants: Columns) -> set[str]:
-    """They may be parameters that a later search varies."""
-    sizes = Counter(key.rpartition("/")[0] for key in constants)
-    return {
-        key
-        for key, values in constants.items()
-        if sizes[key.rpartition("/")[0]] <= MOST_CONSTANTS
-        and isinstance(values[0], float | int)
-        and present(values).all()
-        and not sensitive.names_account(key)
-    }
+def _names_data(key: str) -> bool:
+    """Whether the text or the keys under this key are likely column names or class labels."""
+    return _DATA.search(_words(key)) is not None
 
 
-def _stored_key(key: str, open_groups: Collection[str]) -> str:
-    """The keys of a dict may be labels or columns, if its name says so or nothing in it varies."""
+@cache
+def _is_known(key: str) -> bool:
+    """Whether it names a parameter of a model that has built-in experience."""
+    vocabularies = (family.vocabulary for family in FAMILIES.values())
+    return any(vocabulary.knows(vocabulary.name(key)) for vocabulary in vocabularies)
+
+
+def _differ(values: Sequence[Any], labels: list[Any]) -> bool:
+    """`labels` settle it quickly, unless only a type or the last digits of a long int differ."""
+    if labels.count(labels[0]) < len(labels):
+        return True
+    distinct = {id(value): value for value in values if not is_absent(value)}
+    return len({repr(label(value)) for value in distinct.values()}) > 1
+
+
+def _unsealed(cells: Cells, matcher: Matcher) -> Cells:
+    """With one column for a key that some trials have as a digest, and others as it is."""
+    joined: dict[str, Sequence[Any]] = {}
+    for key, values in cells.items():
+        if (name := matcher.unsealed(key)) in joined:
+            values = [a if is_absent(b) else b for a, b in zip(joined[name], values, strict=True)]
+        joined[name] = values
+    return joined
+
+
+def _spare_credentials(matcher: Matcher) -> set[str]:
+    """The keys of credentials inside options that their other constants already tell apart."""
+    secret, others = defaultdict(set), defaultdict(set)
+    for source in matcher.sources:
+        if source.chosen_by and not isinstance(source.node, Slot):
+            if isinstance(source.node, str) and names_account(source.key):
+                secret[source.chosen_by[0]].add(source.key)
+            else:
+                others[source.chosen_by].add((source.key, repr(label(source.node))))
+    needed = {*matcher.keys}
+    for index, keys in secret.items():
+        size = int(matcher.space.parameters[index].size)
+        distinct = {frozenset(others[index, code]) for code in range(size)} - {frozenset()}
+        if len(distinct) < size or index in matcher.space.conditions:
+            needed |= keys
+    keys = set().union(*secret.values()) - needed
+    return {key for key in keys if matcher.lists.isdisjoint(groups(key))}
+
+
+def _stored_key(key: str, *, is_data: bool = False) -> str:
+    """With digests for the keys of a dict such as `class_weight`, which are labels or columns."""
     first, *rest = key.split("/")
-    parts, is_data = [first], False
+    parts = [first]
     for group, part in zip(groups(key), rest, strict=True):
-        is_data = is_data or group not in open_groups or sensitive.names_data(group)
-        is_plain = sensitive.is_setting(part) and sensitive.is_word(part, "")
-        parts.append(seal(part) if is_data and not is_plain else part)
+        is_data = is_data or _names_data(group)
+        is_setting = role_of(part) or _is_known(part)
+        parts.append(seal(part) if is_data and not is_setting else part)
     return "/".join(parts)
 
 
-class _Writer:
-    """Seals the values that may be private, going by what the space says of their keys."""
+def _sealed(key: str, own: str, values: Sequence[Any], matcher: Matcher) -> Sequence[Any]:
+    """With a digest for each private value. `own` is the space's key for them."""
 
-    def __init__(self, translation: Translation | None) -> None:
-        self._translation = translation
-        self._searched = {*translation.keys} if translation else set()
-        self._lists = translation.lists if translation else set()
-
-    def column(self, key: str, ours: str | None, given: list[Any], values: Column) -> Column:
-        spelt = self._ambiguous(ours, given)
-        if values.dtype != object and not spelt and not sensitive.names_password(key):
-            return values
-        written: dict[str, Any] = {}
-        for cell in values.tolist():
-            if repr(cell) not in written:
-                written[repr(cell)] = self._cell(key, ours, cell)
-        return column(
-            [
-                str(value) if is_number(value) and value in spelt else written[repr(cell)]
-                for value, cell in zip(given, values.tolist(), strict=True)
-            ]
-        )
-
-    def _ambiguous(self, ours: str | None, given: list[Any]) -> set[float]:
-        """The numbers that need their type, as a forest's `max_features` of 1 and 1.0 do."""
-        whole = [
-            value for value in given if is_number(value) and math.isfinite(value) and value % 1 == 0
-        ]
-        if self._translation is None or ours is None:
-            floats = {value for value in whole if isinstance(value, float)}
-            return {1.0} & floats & {value for value in whole if not isinstance(value, float)}
-        return {value for value in set(whole) if self._translation.is_ambiguous(ours, value)}
-
-    def _cell(self, key: str, ours: str | None, cell: Any, *, is_item: bool = False) -> Any:
-        value = identity(cell)
-        if value is None or isinstance(value, bool) or is_absent(value) or is_sealed(cell):
-            return cell
-        if ours and ours in self._searched and self._is_searched_number(ours, cell):
-            return cell
-        if sensitive.names_password(key):
-            return seal(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-        if isinstance(value, tuple):
-            return self._list(key, ours, cell if isinstance(cell, tuple) else value)
-        if not isinstance(cell, str) or cell == LEFT_OUT:
-            return cell
-        if PRINTED.fullmatch(cell):
-            return value
-        return cell if self._is_public(key, ours, cell, is_item) else seal(cell)
-
-    def _is_searched_number(self, ours: str, cell: Any) -> bool:
-        """A stored run may hold it as text, with its type."""
-        return is_number(cell) or bool(self._ambiguous(ours, [identity(cell)]))
-
-    def _list(self, key: str, ours: str | None, items: tuple[Any, ...]) -> Any:
-        if self._translation and ours in self._lists:
-            fixed = self._translation.fixed
+    def stored(value: Any, own: str) -> Any:
+        if isinstance(value := label(value), tuple):
             return tuple(
                 LEFT_OUT
-                if f"{ours}/{i}" in fixed and not is_number(item)
-                else self._cell(key, f"{ours}/{i}", item, is_item=True)
-                for i, item in enumerate(items)
+                if f"{own}/{i}" in matcher.fixed and not is_number(item)
+                else stored(item, f"{own}/{i}")
+                for i, item in enumerate(value)
             )
-        if len(items) > MOST_SHOWN:
-            return seal(items)
-        return tuple(self._cell(key, None, item, is_item=True) for item in items)
+        if isinstance(value, str) and PRINTED.fullmatch(value):
+            return identity(value)
+        is_searched_number = is_number(value) and (own in matcher.keys or math.isnan(value))
+        return seal(value) if is_private(key, value) and not is_searched_number else value
 
-    def _is_public(self, key: str, ours: str | None, text: str, is_item: bool) -> bool:
-        if sensitive.names_account(key) or not sensitive.is_word(text, key):
-            return False
-        if sensitive.is_setting(text) or text in ("inf", "-inf", "nan"):
-            return True
-        if is_item or any(map(sensitive.names_data, [key, *groups(key)[-1:]])):
-            return False
-        # Text that merely comes with an option, or from `sample_from`, may be anything.
-        is_searched = self._translation is None or ours in self._searched
-        return is_searched or sensitive.is_setting(key.rpartition("/")[2])
+    if {*map(type, values)} <= {int, float} and not is_private(key, 0):
+        return values
+    distinct = {id(value): value for value in values}
+    written = {at: stored(value, own) for at, value in distinct.items()}
+    return [written[id(value)] for value in values]

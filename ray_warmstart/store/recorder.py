@@ -8,6 +8,7 @@ import uuid
 import warnings
 from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
+from typing import Any
 
 from ray_warmstart.experience.task import Task
 from ray_warmstart.records import Run, Status, Trial, TrialLog
@@ -40,6 +41,7 @@ class Recorder:
 
     Attributes:
         is_failing: Whether the last attempt to store it failed.
+        account: The run's `account`, which the searcher keeps up to date.
     """
 
     def __init__(self, folder: RunFolder, task: Task, run_id: str | None = None) -> None:
@@ -48,6 +50,7 @@ class Recorder:
         self._folder, self._task = folder, task
         self.run_id = run_id or _new_id()
         self.is_failing = False
+        self.account: Mapping[str, Any] | None = None
         self._throttled_until = 0.0
         self._version: Version | None = None
         self._changes = 0  # the log's count of changes at the last write
@@ -97,6 +100,7 @@ class Recorder:
             if self.is_failing:
                 logger.info("The run is being recorded in %s again.", self._folder.root)
             self.is_failing = False
+        self.account: Mapping[str, Any] | None = None
         self._throttled_until = time.monotonic() + min(
             WAIT_FACTOR * (time.monotonic() - start), LONGEST_WAIT
         )
@@ -132,7 +136,7 @@ class Recorder:
             stored, self.run_id = None, _new_id()
         run = self._merged(stored, results, space)
         created, author = (stored or run).created, self._folder.author
-        run = replace(run, id=self.run_id, created=created, author=author)
+        run = replace(run, id=self.run_id, created=created, author=author, account=self.account)
         self._version = self._folder.write(run)
 
     def _merged(self, stored: Run | None, results: Results, space: Space) -> Run:
@@ -148,8 +152,8 @@ class Recorder:
         if stored is None or own.keys() >= set(stored.trial_ids):
             earlier = stored.trial_ids if stored else ()
             return run_of([*({name: own[name] for name in earlier} | own).values()])
-        trials = [*({t.id: t for t in stored.trials()} | own).values()]
-        configs = run_of(trials).configs
+        trials = [*({t.id: t for t in replace(stored, constants=None).trials()} | own).values()]
+        configs = run_of(trials).typed
         spelt = {t.id: repr(config_at(configs, i)) for i, t in enumerate(trials)}
         repeated = {spelt[name] for name in own}
         return run_of([t for t in trials if t.id in own or spelt[t.id] not in repeated])

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,20 +20,20 @@ from ray_warmstart.records import STEPS, Objective, Report, Run, Status, Trial, 
 from ray_warmstart.records.early_stops import shorter_than_most, stopped_by_lengths
 from ray_warmstart.records.goal import read_constraints
 from ray_warmstart.records.trial import LIVE
-from ray_warmstart.space.columns import Columns, by_key, config_at, identity
+from ray_warmstart.roles import REPEATS, Roles, read_roles
+from ray_warmstart.space.columns import Columns, exact_columns, identity, label
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.matching.translation import Translation
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.parameters import Array, Choice
 from ray_warmstart.space.spelling import NUMBER_ADVICE, loosely, number_as_text, reads_as_number
-from ray_warmstart.space.stopping import default_scope
-from ray_warmstart.store.folder import digest
-from ray_warmstart.store.privacy import storable
+from ray_warmstart.store.privacy import Cells, storable
 
 UNNAMED = "value"
 """What Optuna calls an objective that has no name."""
 TUNES_OWN = {*AUTO_RESULT_KEYS, "config", "done", "experiment_tag", "trial_id"}
 GAPS = ("none", "null", "nan", "na", "n/a", "-")
 NO_TRIALS = "The results hold no finished trials. Wait for one, or check which experiment this is."
+_NO_REPORT = Report.of({})
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Results:
         date: When its last trial ran, as a `stamp`, if that is known.
         has_other_runs: Whether a finished run may be no trial, as a tracker's final refit is.
         constraints: Those that it had, such as "latency <= 20".
+        searched: Whether the configurations hold only what was searched, as Optuna's do.
+        scope: Whether each trial's "last" or "best" report counts, if that is settled.
     """
 
     trials: Sequence[Trial]
@@ -59,6 +62,8 @@ class Results:
     date: str | None = None
     has_other_runs: bool = False
     constraints: tuple[str, ...] = ()
+    searched: bool = False
+    scope: str | None = None
 
     def settled(self) -> Results:
         """Without the trials that were still running or waiting."""
@@ -93,9 +98,13 @@ class Results:
             if any(source == other for other, _ in sources.values()):
                 raise ValueError(f"No trial reported {name!r}, only {metric_names(reported)}.")
             sources[name] = source, direction
-        names = {source: name for name, (source, _) in sources.items()}
-        trials = [_renamed(trial, names, mixed=self.mixed) for trial in self.trials]
-        return replace(self, trials=trials, modes={k: pair[1] for k, pair in sources.items()})
+        names = {source: name for name, (source, _) in sources.items() if source != name}
+        return replace(
+            self,
+            trials=[_renamed(trial, names) for trial in self.trials] if names else self.trials,
+            modes={name: direction for name, (_, direction) in sources.items()},
+            optional=(*self.optional, *names) if self.mixed else self.optional,
+        )
 
     def run(
         self,
@@ -105,7 +114,7 @@ class Results:
         mode: Names | None,
         scope: str | None = None,
     ) -> Run:
-        """The run to store. Its id follows from its content.
+        """The run to store, which has no id yet.
 
         `scope` says which of a trial's reports counts. By default, the space decides.
         """
@@ -113,48 +122,46 @@ class Results:
             return self.with_objectives(metric, mode).run(task, space, None, None, scope)
         metric, source, mode = self.objective(metric, mode)
         task = task.for_metric(metric)
-        scope = scope or ("last" if space is None else default_scope(space))
-        objective = Objective(source, mode, scope)
+        default = "last" if space is None else read_roles(space).default_scope
+        objective = Objective(source, mode, scope or self.scope or default)
         if not (trials := self.counted(objective)):
             raise ValueError(NO_TRIALS)
-        reports = [objective.report(trial) or Report.of({}) for trial in trials]
         others = {k: v for k, v in self.modes.items() if v and source in self.modes and k != source}
         constraints = read_constraints(self.constraints)
         scores = {metric: np.array([*map(objective.value, trials)])}
         for name in [*others, *(constraint.metric for constraint in constraints)]:
             other = Objective(name, "min", leader=objective)
             scores.setdefault(name, np.array([*map(other.value, trials)]))
-        translation = None if space is None else Translation(space, vocabulary(task.model))
-        given = self._parameters([trial.config for trial in trials], source, translation)
+        matcher = Matcher(Space((), {}) if space is None else space, vocabulary(task.model))
+        cells = self._parameters(trials, {source, *others}, None if space is None else matcher)
         if self.mixed:
-            _check_cells(by_key(given), space)
-        configs = storable(given, translation)
-        budgets = _amounts(np.array([report.budget for report in reports]))
-        contents = [repr((config_at(configs, i), value)) for i, value in enumerate(scores[metric])]
-        statuses = self._statuses(trials, sign(mode) * scores[metric], configs, scope)
+            _check_cells(cells, space)
+        cells, constants = storable(cells, matcher, searched=self.searched)
+        configs, integers = exact_columns(cells)
+        statuses = self._statuses(trials, sign(mode) * scores[metric], configs, objective.scope)
         for constraint in constraints:
             statuses = tuple(
                 status if status != "finished" or constraint.excess(value) <= 0 else "infeasible"
                 for status, value in zip(statuses, scores[constraint.metric], strict=True)
             )
-        return Run(
-            id=digest(task.model, task.name, sorted(contents)),
+        run = Run(
+            id="",
             model=task.model,
             name=task.name,
             kind=task.kind,
             descriptions=task.descriptions,
             fingerprint=task.fingerprint,
             configs=configs,
+            integers=integers,
+            constants=constants or None,
+            roles=dict(matcher.space.roles) or None,
             scores=scores,
             modes={metric: mode, **others},
-            origins=tuple(trial.source for trial in trials),
-            trial_ids=tuple(trial.id for trial in trials),
-            statuses=statuses,
-            budgets=budgets,
-            budget_unit=self.budget_unit if budgets else None,
-            seconds=_amounts(np.round([report.seconds for report in reports], 3)),
             created=self.date or stamp(datetime.now(timezone.utc)),
             constraints=self.constraints,
+        ).describing(trials, [objective.report(t) or _NO_REPORT for t in trials], source)
+        return replace(
+            run, statuses=statuses, budget_unit=self.budget_unit if run.budgets else None
         )
 
     def objective(self, metric: str | None, mode: str | None) -> tuple[str, str, str]:
@@ -210,26 +217,25 @@ class Results:
             )
 
     def _parameters(
-        self, rows: list[Mapping[str, Any]], metric: str, translation: Translation | None
-    ) -> list[Mapping[str, Any]]:
+        self, trials: Sequence[Trial], metrics: Set[str], matcher: Matcher | None
+    ) -> Cells:
         """Of a table's columns, those that are marked as parameters or that the space names.
 
-        If none is marked and there is no space, they are all but the metric and the bookkeeping.
+        If none is marked and there is no space, they are all but the metrics and the bookkeeping.
         """
-        if not (self.mixed or self.optional):
-            return rows
-        keys = dict.fromkeys(key for row in rows for key in row)
-        kept = [k for k in keys if k not in self.optional and not (self.mixed and k == metric)]
-        if translation is not None:
-            found = translation.match(kept)
-            spare = translation.match([key for key in self.optional if key != metric])
-            kept = [*found.values()] if self.mixed else kept
+        keys = dict.fromkeys(chain.from_iterable(trial.config for trial in trials))
+        kept = [k for k in keys if k not in self.optional and not (self.mixed and k in metrics)]
+        if matcher is not None and (self.mixed or self.optional):
+            found = matcher.match(kept)
+            spare = matcher.match([key for key in self.optional if key not in metrics])
+            repeated = Roles(kept, matcher.space.roles).having(*REPEATS)
+            kept = [*found.values(), *repeated] if self.mixed else kept
             kept += [
                 theirs
                 for ours, theirs in spare.items()
-                if ours not in found and (ours == theirs or ours in translation.varied)
+                if ours not in found and (ours == theirs or ours in matcher.varied)
             ]
-        return [{key: cell for key, cell in row.items() if key in kept} for row in rows]
+        return {key: [t.config.get(key, math.nan) for t in trials] for key in keys if key in kept}
 
     def _statuses(
         self, trials: Sequence[Trial], losses: Array, configs: Columns, scope: str
@@ -276,30 +282,26 @@ def unnamed(count: int) -> list[str]:
     return [UNNAMED] if count == 1 else [f"values_{i}" for i in range(count)]
 
 
-def _renamed(trial: Trial, names: Mapping[str, str], *, mixed: bool) -> Trial:
+def _renamed(trial: Trial, names: Mapping[str, str]) -> Trial:
     reports = [
         replace(report, metrics={names.get(key, key): x for key, x in report.metrics.items()})
         for report in trial.reports
     ]
-    config = {key: x for key, x in trial.config.items() if not (mixed and key in names)}
-    return replace(trial, config=config, reports=reports)
+    return replace(trial, reports=reports)
 
 
-def _check_cells(columns: Mapping[str, Iterable[Any]], space: Space | None) -> None:
+def _check_cells(columns: Cells, space: Space | None) -> None:
     """A spreadsheet leaves errors, notes and units among its numbers."""
     choices = [p for p in space.parameters if isinstance(p, Choice)] if space else []
     options = {identity(value) for choice in choices for value in choice.values}
     for key, values in columns.items():
-        text = number_as_text(v for v in dict.fromkeys(map(identity, values)) if v not in options)
+        if str not in map(type, values):
+            continue
+        distinct = dict.fromkeys(map(identity, dict.fromkeys(map(label, values))))
+        text = number_as_text(value for value in distinct if value not in options)
         if text is not None and not reads_as_number(text) and math.isnan(as_float(text)):
             warnings.warn(
                 f"{key!r} has text such as {text!r:.60} among its numbers. Unless it is an option "
                 f"in the space, it counts as a gap. {NUMBER_ADVICE}",
                 stacklevel=2,
             )
-
-
-def _amounts(values: Array) -> tuple[float | None, ...]:
-    """With None for those that are unknown, or empty if all are."""
-    amounts = tuple(value if math.isfinite(value) else None for value in values.tolist())
-    return amounts if np.isfinite(values).any() else ()

@@ -16,7 +16,8 @@ import numpy as np
 
 from ray_warmstart.records import Run, Status
 from ray_warmstart.records.goal import read_constraints
-from ray_warmstart.space.columns import Column, column, is_absent
+from ray_warmstart.records.run import PER_TRIAL
+from ray_warmstart.space.columns import Column, Columns, column, exact_columns, is_absent
 
 FORMAT = 2
 SUFFIX = ".run.json.gz"
@@ -28,15 +29,19 @@ ABSENT: dict[str, Any] = {}
 HEAD = 1024
 """So many bytes of a file tell its model, unless the names are very long."""
 
+_MAPPINGS = ("roles", "constants", "account")
+_GAPS = {"raised": False, "curves": ()}
 _MODEL = re.compile(rb'\{"format":\d+,"id":"[^"]*","model":("(?:[^"\\]|\\.)*")')
 _DAMAGE = (OSError, EOFError, zlib.error, LookupError, TypeError, ValueError, AttributeError)
 
 
 def to_json(run: Run) -> bytes:
     document = {field.name: getattr(run, field.name) for field in fields(run)} | {
-        "configs": {key: _cells(values, ABSENT) for key, values in run.configs.items()},
+        "configs": {key: _cells(values, ABSENT) for key, values in run.typed.items()},
         "scores": {metric: _cells(values, None) for metric, values in run.scores.items()},
+        "typed": True,
     }
+    del document["integers"]
     text = json.dumps({"format": FORMAT, **document}, separators=(",", ":"), allow_nan=False)
     if len(text) > MOST_BYTES:
         raise ValueError(f"The run cannot be stored: {TOO_LARGE}. Split it, or keep fewer trials.")
@@ -92,20 +97,23 @@ def joined(run: Run, supplements: Sequence[Run]) -> Run:
         return [cells[position] for position in latest]
 
     lists = {
-        field: tuple(pooled([getattr(part, field) for part in parts], None))
-        for field in ("origins", "trial_ids", "statuses", "budgets", "seconds")
+        field: tuple(pooled([getattr(part, field) for part in parts], _GAPS.get(field)))
+        for field in PER_TRIAL
         if any(getattr(part, field) for part in parts)
     }
-    configs = {
-        key: column(pooled([np.asarray(p.configs.get(key, ())).tolist() for p in parts], math.nan))
-        for key in dict.fromkeys(key for part in parts for key in part.configs)
-    }
+    configs, integers = exact_columns(
+        {
+            key: pooled([np.asarray(part.typed.get(key, ())).tolist() for part in parts], math.nan)
+            for key in dict.fromkeys(key for part in parts for key in part.configs)
+        }
+    )
     scores = {
         metric: np.array(pooled([part.scores.get(metric, ()) for part in parts], math.nan))
         for metric in run.scores
     }
     unit = next((part.budget_unit for part in parts if part.budget_unit), None)
-    return replace(run, configs=configs, scores=scores, budget_unit=unit, **lists)  # type: ignore[arg-type]
+    run = replace(run, configs=configs, integers=integers, scores=scores, budget_unit=unit)
+    return replace(run, **lists)  # type: ignore[arg-type]
 
 
 def _damaged(error: Exception) -> ValueError:
@@ -113,17 +121,22 @@ def _damaged(error: Exception) -> ValueError:
 
 
 def _cells(values: Column, gap: Any) -> list[Any]:
-    def cell(value: Any) -> Any:
-        whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-        return gap if is_absent(value) else int(value) if whole else value
-
-    return [*map(cell, values.tolist())]
+    return [gap if is_absent(value) else value for value in values.tolist()]
 
 
-def _column(cells: list[Any]) -> Column:
-    if dict in map(type, cells):
-        cells = [math.nan if cell == ABSENT else cell for cell in cells]
-    return column(cells)
+def _configs(document: dict[str, Any]) -> tuple[Columns, tuple[str, ...]]:
+    """Unless a file is `typed`, it has 1.0 as 1, and a key is taken for an int if all are whole."""
+    cells = {
+        key: [math.nan if x == ABSENT else x for x in values]
+        if dict in map(type, values)
+        else values
+        for key, values in document["configs"].items()
+    }
+    if document.get("typed"):
+        return exact_columns(cells)
+    columns = {key: column(values) for key, values in cells.items()}
+    numeric = (key for key, values in columns.items() if values.dtype != object)
+    return columns, tuple(key for key in numeric if not (columns[key] % 1 > 0).any())
 
 
 def _amounts(cells: list[Any]) -> tuple[float | None, ...]:
@@ -146,6 +159,7 @@ def _statuses(document: dict[str, Any]) -> tuple[Status, ...]:
 
 
 def _run(document: dict[str, Any]) -> Run:
+    configs, integers = _configs(document)
     return Run(
         **{field: document[field] for field in ("id", "model", "name", "kind", "created")},
         origins=tuple(document["origins"]),
@@ -161,7 +175,13 @@ def _run(document: dict[str, Any]) -> Run:
             encoder: {name: float(value) for name, value in numbers.items()}
             for encoder, numbers in document["descriptions"].items()
         },
-        configs={key: _column(cells) for key, cells in document["configs"].items()},
+        configs=configs,
+        integers=integers,
+        raised=tuple(map(bool, document.get("raised", ()))),
+        curves=tuple(
+            tuple((float(x), float(y)) for x, y in curve) for curve in document.get("curves", ())
+        ),
+        **{key: dict(document[key]) for key in _MAPPINGS if document.get(key) is not None},
         scores={name: np.array(cells, dtype=float) for name, cells in document["scores"].items()},
         modes=dict(document["modes"]),
     )
@@ -170,6 +190,7 @@ def _run(document: dict[str, Any]) -> Run:
 def _checked(run: Run) -> Run:
     texts = [run.id, run.model, run.name or "", run.kind or "", run.created or ""]
     texts += [run.budget_unit or "", run.author or ""]
+    texts += [text or "" for names in (run.roles, run.constants) for text in (names or {}).values()]
     if not all(isinstance(text, str) for text in (*texts, *run.origins, *run.trial_ids)):
         raise ValueError("a name is not text")
     if run.fingerprint is not None and not re.fullmatch(r"[-0-9a-f]{64}", run.fingerprint):
@@ -183,8 +204,8 @@ def _checked(run: Run) -> Run:
     columns = [*run.configs.values(), *run.scores.values()]
     if (
         any(values.shape != (len(run),) for values in columns)
-        or not {*map(len, (run.origins, run.trial_ids, run.statuses, run.seconds))} <= {0, len(run)}
-        or len(run.budgets) != (len(run) if run.budget_unit else 0)
+        or not {len(getattr(run, field)) for field in PER_TRIAL} <= {0, len(run)}
+        or (run.budgets and not run.budget_unit)
         or not {*run.statuses} <= {*get_args(Status)}
     ):
         raise ValueError("its trials are incomplete")

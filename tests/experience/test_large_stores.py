@@ -198,7 +198,7 @@ def test_a_supplemented_run_reads_as_the_search_stands(tmp_path_factory, events)
         searcher.on_trial_complete(str(number), result, error=event == "fail")
         log, [run] = searcher.study.log, experience.runs()
         stored = {
-            t.id: (t.config["x"], t.status, t.reports[0].metrics["loss"]) for t in run.trials()
+            t.id: (t.config["x"], t.status, t.reports[-1].metrics["loss"]) for t in run.trials()
         }
         expected = {
             trial.id: (xs[trial.id], status, log.objective.value(trial))

@@ -54,9 +54,9 @@ def content(value):
     return type(value), cloudpickle.dumps(value)
 
 
-def record(folder, space, winner=0, count=6):
+def record(folder, space, winner=0, count=6, **options):
     """The configurations of a search in which one trial wins, whatever it tried."""
-    options = {"task": TASK, "experience": Experience(folder), "seed": 0}
+    options |= {"task": TASK, "experience": Experience(folder), "seed": 0}
     searcher, configs = WarmStartSearch(space, "loss", "min", **options), []
     while len(configs) < count:
         if (config := searcher.suggest(str(len(configs)))) == searcher.FINISHED:
@@ -245,15 +245,15 @@ PLACES = [
     lambda a, b: {"clf__class_weight": {a: tune.uniform(1, 9), b: 1}},
     lambda a, b: {"class_weight": tune.choice([None, "balanced", {a: 2}, {a: 5, b: 2}])},
     lambda a, b: {"features": {name: tune.choice([True, False]) for name in (a, b)}},
-    lambda a, b: {"f": tune.choice([[a, b], [a], (b, "relu")])},
+    lambda a, b: {"cols": tune.choice([[a, b], [a], (b, "relu")])},
     lambda a, b: {"target_col": tune.choice([a, b]), "note": a, "names": [a, b]},
     lambda a, b: {"llm": tune.choice([{"name": "x", "api_key": a}, {"name": "y", "api_key": b}])},
     lambda a, b: {"db": tune.choice([{"password": a}, {"password": b}])},
     lambda a, b: {"db": tune.choice([f"postgres://me:{a}@db/x", f"/home/{b}/x.csv"])},
     lambda a, b: {key: tune.choice([a, b]) for key in ("groupby", "sort_on", "outcome", "jwt")},
     lambda a, b: {"sample_weight_map": {a: tune.uniform(1, 9), b: 1}},
-    lambda a, b: {"prompt": tune.choice([f"Is it {a}?", f"Is it {b}?"])},
-    lambda a, b: {"command": [f"--token={a}", tune.uniform(0, 1), tune.choice([a, b])]},
+    lambda a, b: {"to": tune.choice([f"{a}@example.org", f"--data=C:\\{b}", f"sk-{a}12345678"])},
+    lambda a, b: {"command": [f"--token={a}", tune.uniform(0, 1), f"/{b}"]},
     lambda a, b: {"step": tune.choice([ColumnTransformer([("n", "drop", [c])]) for c in (a, b)])},
     lambda a, b: {
         "file": tune.choice([Path(a), Path(b)]),
@@ -276,10 +276,42 @@ def test_private_words_come_back_without_being_stored(tmp_path_factory, place, w
     assert not [word for word in words if word in stored_text(folder)]
 
 
-def test_what_merely_comes_with_an_option_is_not_shown(tmp_path):
-    options = [{"name": "a", "extra": "salary"}, {"name": "b", "extra": "diagnosis"}]
-    check_round_trip(tmp_path, {"p": tune.choice(options)}, 1)
-    assert "salary" not in stored_text(tmp_path)
+@pytest.mark.parametrize(
+    "options",
+    [
+        [1.0, 0.3, "sqrt"],
+        [1.0, 0.3],
+        [2, 0.1],
+        [1, 1.0],
+        [1.0, 1],
+        [2**62 + 1, 2**62],
+        ["64,64", "128"],
+        ["1", 1],
+        ["cosine with warmup", "constant"],
+        ["google/vit-base-patch16-224", "facebook/wav2vec2-base-960h"],
+        ["unk", "eos"],
+        [("q_proj", "v_proj"), ("q_proj",)],
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("key", ["p", "pad_token"])
+def test_a_searched_value_comes_back_as_itself(tmp_path, key, options):
+    space = {key: tune.choice(options)}
+    _, best = record(tmp_path / "live", space)
+    configs = pd.Series([{key: option} for option in options])
+    table = pd.DataFrame({"params": configs, "loss": range(len(options))})
+    Experience(tmp_path / "imported").add(table, task=TASK, metric="loss", mode="min")
+    for name, winner in (("live", best), ("imported", {key: options[0]})):
+        experience = Experience(tmp_path / name)
+        assert repr(experience.to_dataframe()["best_config"].item()) == repr(winner)
+        assert repr(experience.suggest(TASK, space, 1)) == repr([winner])
+
+
+def test_a_hidden_value_says_so(tmp_path):
+    record(tmp_path, {"data": tune.choice(["/data/a.csv", "/data/b.csv"])})
+    [shown] = Experience(tmp_path).to_dataframe()["best_config"].item().values()
+    assert shown.startswith("<hidden")
+    assert "`space` brings it back" in shown
 
 
 def test_a_credential_that_identifies_nothing_leaves_no_digest_and_may_change(tmp_path):
@@ -293,26 +325,33 @@ def test_a_credential_that_identifies_nothing_leaves_no_digest_and_may_change(tm
     )
 
 
-def test_what_sample_from_drew_is_not_shown(tmp_path):
+def test_what_sample_from_drew_is_kept_unless_it_is_private(tmp_path):
     urls = [f"postgres://me:hunter{i}@db/x" for i in range(3)]
     frame = pd.DataFrame({"config/x": [0.1, 0.2, 0.3], "config/db": urls, "loss": range(3)})
     frame["config/which"] = ["salary", "age", "salary"]
     space = {"x": tune.uniform(0, 1), "db": tune.sample_from(id), "which": tune.sample_from(id)}
     Experience(tmp_path).add(frame, task=TASK, space=space, metric="loss", mode="min")
-    assert not [word for word in ("hunter", "salary") if word in stored_text(tmp_path)]
+    assert "hunter" not in stored_text(tmp_path)
+    assert Experience(tmp_path).runs()[0].configs["which"].tolist() == [*frame["config/which"]]
 
 
 def test_a_constant_under_a_digest_still_counts(tmp_path):
-    record(tmp_path, {"x": tune.uniform(0, 1), "class_weight": {"ill": 5}})
+    record(tmp_path, {"x": tune.uniform(0, 1), "class_weight": {"ill": 5}, "k": 3})
     [run] = Experience(tmp_path).runs()
-    space = {"x": tune.uniform(0, 1), "class_weight": {"ill": 2}}
-    with pytest.warns(UserWarning, match="6 of the 6.*class_weight/ill"):
+    space = {"x": tune.uniform(0, 1), "class_weight": {"ill": 2}, "k": 3}
+    with pytest.warns(UserWarning, match="6 of the 6.* in class_weight/ill, so"):
         assert SMACSearch(space, "loss", "min", continue_from=run).progress().empty
 
 
-def test_the_number_of_an_account_is_not_stored(tmp_path):
-    record(tmp_path, {"x": tune.uniform(0, 1), "account_id": 123456789012, "api_key": 1234, "k": 3})
-    assert [*Experience(tmp_path).runs()[0].configs] == ["x", "k"]
+def test_only_constants_with_a_role_are_stored(tmp_path):
+    kept = {"optimizer": "sgd", "batch_size": 32, "subsample": 0.5, "h1": 0.1}
+    others = {"patient_id": 70913, "card_number": 4111111111111111, "api_key": 1234, "note": "x"}
+    space = {"x": tune.uniform(0, 1), "n_steps": 5, "output_dir": "out"} | kept | others
+    _, best = record(tmp_path, space, roles={"h1": "dropout", "n_steps": None})
+    shown = Experience(tmp_path).to_dataframe()["best_config"].item()
+    assert shown == {"x": best["x"], **kept}
+    assert Experience(tmp_path).runs()[0].constants.keys() == {"patient_id", "card_number"}
+    assert "4111111" not in stored_text(tmp_path)
 
 
 def test_a_large_constant_dict_is_not_stored(tmp_path):

@@ -63,10 +63,10 @@ values = (
 @given(st.lists(values, min_size=2, max_size=5, unique_by=repr))
 def test_values_read_back_as_they_were_given(tmp_path_factory, cells):
     folder = tmp_path_factory.mktemp("store")
-    frame = pd.DataFrame({"x": pd.Series([*cells, "other"], dtype=object)}).assign(loss=0.1)
-    add(Experience(folder), frame)
+    configs = [{"x": cell} for cell in (*cells, "other")]
+    add(Experience(folder), pd.DataFrame({"params": configs, "loss": 0.1}))
     [run] = Experience(folder).runs()
-    assert run.configs["x"].tolist() == [*cells, "other"]
+    assert repr(run.typed["x"].tolist()) == repr([*cells, "other"])
 
 
 def test_a_uri_and_a_file_system_work_like_a_folder(tmp_path):

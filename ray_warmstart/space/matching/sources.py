@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -20,6 +21,17 @@ Option = tuple[int, int]
 
 SEPARATOR = re.compile(r"__|[/.:]")
 _ROLE = re.compile(r"^(clf|classifier|regressor|estimator|model)_", re.IGNORECASE)
+_MODEL = re.compile(
+    r"clf|classif|regressor|estimator|model|learner|(?<![a-z])(reg|est)(?![a-z])", re.IGNORECASE
+)
+_TRANSFORMER = re.compile(
+    r"select|prep|transform|scaler|imput|encod|embed|vectori[sz]|tfidf|sampler|nystroem|smote"
+    r"|pca|svd|kmeans|(?<![a-z])(rfe|rfecv)(?![a-z])",
+    re.IGNORECASE,
+)
+_SETTINGS = re.compile(
+    r"param|config|setting|arg|train|fit|optim|regulari|boost|tree|sampling", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -42,11 +54,16 @@ class Source:
 
 @dataclass(frozen=True)
 class TableShape:
-    """What the meaning of a parameter may depend on. The defaults are a typical table's."""
+    """What the meaning of a parameter may depend on. The defaults are a typical table's.
+
+    Attributes:
+        scales: The typical size of the "target" and of a sample "weight", where they are known.
+    """
 
     kind: str | None = None
     rows: int = 1000
     columns: int = 16
+    scales: Mapping[str, float] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -62,6 +79,8 @@ class Vocabulary:
         shares: Parameters that are read as a share, with the total that an integer is a part of.
         counts: Parameters that are read as a count, with the total that a float is a share of.
         switches: For each parameter that the library ignores while another is 0, that other.
+        units: For a parameter that depends on `TableShape.scales`, what its 1 is on this table.
+        roles: The user's names for keys, which come before any guess.
         for_table: Makes the vocabulary for a given table, if it depends on the table.
     """
 
@@ -73,6 +92,8 @@ class Vocabulary:
     shares: Mapping[str, int] = field(default_factory=dict)
     counts: Mapping[str, int] = field(default_factory=dict)
     switches: Mapping[str, str] = field(default_factory=dict)
+    units: Mapping[str, float] = field(default_factory=dict)
+    roles: Mapping[str, str | None] = field(default_factory=dict)
     for_table: Callable[[TableShape], Vocabulary] | None = None
 
     def on(self, table: TableShape) -> Vocabulary:
@@ -89,7 +110,8 @@ class Vocabulary:
 
     def name(self, key: str) -> str:
         """The standard name that a key spells, as `model/eta`, `clf__eta` and `xgb_eta` do."""
-        last = split_key(key)[1]
+        given = (role or "" for k, role in self.roles.items() if f"/{key}".endswith(f"/{k}"))
+        last = split_key(next(given, key))[1]
         bare = re.sub(rf"^.*(?:{self.hint})[a-z]*[_-]", "", last, flags=re.IGNORECASE)
         for spelling in (last, bare, _ROLE.sub("", last)):
             if self.knows(name := self.aliases.get(spelling, spelling)):
@@ -109,7 +131,46 @@ class Vocabulary:
 
     def scale(self, name: str, *, integer: bool) -> float:
         """What turns a parameter's integers, or its floats, into the unit that it is read in."""
-        return 1 / self.shares.get(name, 1) if integer else self.counts.get(name, 1)
+        scale = 1 / self.shares.get(name, 1) if integer else self.counts.get(name, 1)
+        return scale / self.units.get(name, 1)
+
+    def foreign(self, keys: Iterable[str], optional: Container[str] = ()) -> set[str]:
+        """The keys that spell one of the model's parameters, but belong to another pipeline step.
+
+        The model is the step that is named after it, or else like any model ("clf"), or else the
+        one with most of its parameters. Keys around it and in groups such as "training" are its
+        too. So are `optional` keys that name it: a space may choose `svc__C` or `nusvc__C`.
+        """
+        steps = {key: split_key(key)[0] for key in keys if self.knows(self.name(key))}
+        counts = Counter(steps.values())
+        candidates = [step for step in counts if step and not self._is_transformer(step)]
+
+        def rank(step: str) -> tuple[bool, bool, int, int]:
+            return self.is_named_in(step), bool(_MODEL.search(step)), counts[step], -len(step)
+
+        model = max(candidates, key=rank, default="")
+        best_step = max((step for step in candidates if step.endswith("__")), key=rank, default="")
+        is_named = any(rank(model)[:2])
+
+        def is_own(key: str, step: str) -> bool:
+            if step in ("", model):
+                return True
+            if step not in candidates:
+                return False
+            if step.endswith("__"):
+                is_option = key in optional and self.is_named_in(step)
+                return is_option or (step == best_step and any(rank(_step_names(step)[-1])[:2]))
+            is_around = model.startswith(step) or step.startswith(model)
+            return is_around or not is_named or bool(_SETTINGS.search(_step_names(step)[-1]))
+
+        return {key for key, step in steps.items() if not is_own(key, step)}
+
+    def _is_transformer(self, step: str) -> bool:
+        """A selector may wrap a model of the same kind. "model_selection" chooses among models."""
+        parts = [
+            part for part in _step_names(step) if step.endswith("__") or not _MODEL.search(part)
+        ]
+        return any(_TRANSFORMER.search(part) and not self.is_named_in(part) for part in parts)
 
 
 @dataclass(frozen=True)
@@ -125,6 +186,10 @@ def split_key(key: str) -> tuple[str, str]:
     """The step or group that a key is in, with its separator, and the key's last part."""
     last = SEPARATOR.split(key)[-1]
     return key.removesuffix(last), last
+
+
+def _step_names(step: str) -> list[str]:
+    return SEPARATOR.split(step)[:-1]
 
 
 def groups(key: str) -> list[str]:
