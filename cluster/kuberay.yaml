@@ -37,7 +37,7 @@ spec:
     rayVersion: 2.61.0
     authOptions: {mode: token} # KubeRay makes the token, in a Secret
     enableInTreeAutoscaling: true
-    autoscalerOptions: {securityContext: *unprivileged}
+    autoscalerOptions: {version: v2, securityContext: *unprivileged} # v2 sets restartPolicy: Never
     headGroupSpec:
       serviceType: ClusterIP
       rayStartParams: {num-cpus: "0", disable-usage-stats: "true"}

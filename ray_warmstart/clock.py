@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ray_warmstart.records import Trial
@@ -22,6 +22,7 @@ class Clock:
         budget: The job's seconds, if they are limited.
         trials: How many more trials the job may start.
         workers: How many can run at once.
+        cells: How many trials each configuration takes, in a grid or a `Repeater`.
         overhead: The least time that a trial has taken beyond its own training.
         starts: When each running trial was suggested, on this clock.
     """
@@ -33,6 +34,7 @@ class Clock:
     elapsed: float = 0
     overhead: float = math.inf
     starts: dict[str, float] = field(default_factory=dict)
+    cells: int = 1
     _read: float | None = field(default=None, init=False)
     _real_starts: dict[str, float] = field(default_factory=dict, init=False)
 
@@ -45,6 +47,21 @@ class Clock:
     def left(self) -> float:
         """The seconds that remain of the budget, or infinity."""
         return math.inf if self.budget is None else self.budget - self.now()
+
+    def per_configuration(self) -> Clock:
+        """This clock for planning, as if each configuration were one trial."""
+        if self.cells == 1:
+            return self
+        waves = math.ceil(self.cells / self.workers)
+        return replace(
+            self,
+            budget=self.budget and self.budget / waves,
+            elapsed=self.now() / waves,
+            is_real=False,
+            trials=max(self.trials // self.cells, 1) if self.trials < math.inf else math.inf,
+            workers=math.ceil(self.workers / self.cells),
+            cells=1,
+        )
 
     def start(self, trial: Trial) -> None:
         self.starts[trial.id], self._real_starts[trial.id] = self.now(), time.monotonic()

@@ -9,15 +9,15 @@ import inspect
 import json
 import logging
 import math
+import warnings
 from collections.abc import Iterator, Mapping
+from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ray.tune import ExperimentAnalysis, ResultGrid
     from ray.tune.experiment import Trial
-
-T = TypeVar("T")
 
 logger = logging.getLogger("ray.tune.warmstart")  # Ray sends its own loggers to the job log
 
@@ -25,65 +25,92 @@ logger = logging.getLogger("ray.tune.warmstart")  # Ray sends its own loggers to
 FUNCTION_TOKEN = "__fn_ph"
 PLACEHOLDER_TOKENS = ("__ref_ph", FUNCTION_TOKEN)
 
-PARTS = 10_000
-"""Ray counts each resource in whole parts, so many to a unit."""
+_RUN = "ray.tune.tune"
+_CONTROLLER = "ray.tune.execution.tune_controller"
+_REPEATER = "ray.tune.search.repeater"
+_LIMITER = "ray.tune.search.concurrency_limiter"
+_TRAINER, _TRAINERS_SEARCH = "transformers.trainer", "transformers.hyperparameter_search"
 
 NOTE = "hyperucb"
 """The attribute of a trial's metadata that holds our scheduler's decisions about it."""
 
 
-def caller(kind: type[T]) -> T | None:
-    """The object of one of Tune's classes that is making the present call, if any.
+def _calling(module: str, name: str, *, within: str | None = None, loss: str = "") -> Any:
+    """The local variable `name` of the nearest function of `module` on the call stack, or None.
 
-    Tune passes neither its controller nor a searcher's wrappers to searchers and callbacks.
+    Tune passes neither its controller, a searcher's wrappers nor the objects of `param_space` to a
+    searcher, and the Trainer keeps its arguments from Tune. This is the one way to reach them.
+
+    If the call does come from `within` a module, and the variable is not there, the library has
+    changed. A warning then names the `loss` to the user.
     """
-    frame = inspect.currentframe()
+    frame, is_expected = inspect.currentframe(), False
     while frame is not None:
-        is_its_code = frame.f_globals.get("__name__") == kind.__module__
-        if is_its_code and isinstance(found := frame.f_locals.get("self"), kind):
-            return found
+        its_module = frame.f_globals.get("__name__", "")
+        if its_module == module and name in frame.f_locals:
+            return frame.f_locals[name]
+        is_expected = is_expected or its_module == within
         frame = frame.f_back
+    if is_expected:
+        library = module.partition(".")[0]
+        warnings.warn(
+            f"ray_warmstart cannot find `{name}` in {module} of {library} {version(library)}, so "
+            f"{loss}. Upgrade ray_warmstart, or use an earlier {library}.",
+            RuntimeWarning,
+            stacklevel=1,
+        )
     return None
 
 
 def controller() -> Any:
     """The `TuneController` that is making the present call, or None."""
-    from ray.tune.execution.tune_controller import TuneController
-
-    return caller(TuneController)
+    loss = (
+        "the search cannot count workers or plan for `time_budget_s`, and does not record the "
+        "trials that the end of the job cuts short"
+    )
+    return _calling(_CONTROLLER, "self", within=_RUN, loss=loss)
 
 
 def storage_filesystem() -> Any:
-    """The file system of the experiment that is making the present call, or None."""
-    return (tune := controller()) and tune._storage.storage_filesystem
+    """The file system of the experiment whose controller is making the present call, or None."""
+    return (tune := _calling(_CONTROLLER, "self")) and tune._storage.storage_filesystem
 
 
 def hidden_objects() -> dict[tuple[str, str], Any]:
     """The objects of the `param_space` that `tune.run` is now passing on, by their placeholders."""
-    frame = inspect.currentframe()
-    while frame is not None:
-        is_its_code = frame.f_globals.get("__name__") == "ray.tune.tune"
-        if is_its_code and (by_path := frame.f_locals.get("placeholder_resolvers")):
-            resolvers = [
-                r for found in by_path.values() for r in found if r.TOKEN != FUNCTION_TOKEN
-            ]
-            return {resolver.get_placeholder(): resolver.resolve() for resolver in resolvers}
-        frame = frame.f_back
-    return {}
+    loss = "the objects in `param_space` are unknown to experience and `parameter_constraints`"
+    by_path = _calling(_RUN, "placeholder_resolvers", within=_RUN, loss=loss) or {}
+    resolvers = [r for found in by_path.values() for r in found if r.TOKEN != FUNCTION_TOKEN]
+    return {resolver.get_placeholder(): resolver.resolve() for resolver in resolvers}
 
 
-def trainer_mode() -> str | None:
-    """The mode of the Hugging Face `hyperparameter_search` that is making the present call, if any.
+def repeater() -> Any:
+    """The `Repeater` that is making the present call, or None."""
+    loss = "repeats have no time, and no value for `outcome_constraints`"
+    return _calling(_REPEATER, "self", within=_REPEATER, loss=loss)
 
-    It reports the metric "objective", and keeps its `direction` from Tune.
+
+def last_repeat() -> dict[str, Any] | None:
+    """The result that completes the group whose mean a `Repeater` is now passing on."""
+    loss = "repeats have no time"
+    return _calling(_REPEATER, "result", within=_REPEATER, loss=loss)
+
+
+def limits_in_batches() -> bool:
+    """Whether a `ConcurrencyLimiter` with `batch=True` is making the present call."""
+    limiter = _calling(_LIMITER, "self", within=_LIMITER, loss="`batch=True` has no effect")
+    return limiter is not None and limiter.batch
+
+
+def trainer() -> tuple[Any, str | None]:
+    """The arguments and the mode of the Hugging Face Trainer whose search is now beginning.
+
+    It reports the metric "objective".
     """
-    frame = inspect.currentframe()
-    while frame is not None:
-        is_its_code = frame.f_globals.get("__name__", "").startswith("transformers.")
-        if is_its_code and frame.f_code.co_name == "run_hp_search_ray":
-            return {"minimize": "min", "maximize": "max"}.get(frame.f_locals.get("direction", ""))
-        frame = frame.f_back
-    return None
+    loss = "the searcher needs its own `metric` and `mode`"
+    direction = _calling(_TRAINER, "direction", within=_TRAINERS_SEARCH, loss=loss)
+    mode = {"minimize": "min", "maximize": "max"}.get(direction)
+    return mode and _calling(_TRAINER, "self").args, mode
 
 
 def searchers(tune_controller: Any) -> Iterator[Any]:
@@ -98,20 +125,28 @@ def job_spec(tune_controller: Any) -> dict[str, Any]:
     return tune_controller.search_alg._experiment.public_spec
 
 
-def capacity(tune_controller: Any) -> float:
-    """How many trials like the latest one the cluster has room for at present."""
-    import ray
+def clear_grids(tune_controller: Any) -> None:
+    """Tune merges suggestions into `param_space`, where a dict would join its `grid_search`."""
 
-    trials, have = tune_controller.get_trials(), ray.cluster_resources()
-    need = trials[-1].placement_group_factory.required_resources if trials else {}
-    parts = [(int(have.get(name, 0) * PARTS), int(x * PARTS)) for name, x in need.items()]
-    return min((total // each for total, each in parts if each), default=math.inf)
+    def cleared(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return node
+        return None if "grid_search" in node else {k: cleared(v) for k, v in node.items()}
+
+    spec = tune_controller.search_alg._experiment.spec
+    spec["config"] = cleared(spec["config"])
 
 
 def first_repeat(repeater: Any, trial_id: str) -> str:
     """The id by which the searcher inside a `Repeater` knows one of its repeats."""
     group = repeater._trial_id_to_group.get(trial_id)
     return trial_id if group is None else group.primary_trial_id
+
+
+def scored_repeats(repeater: Any, trial_id: str) -> set[str]:
+    """The ids of the repeats of this trial's group that count towards its mean."""
+    scores = repeater._trial_id_to_group[trial_id]._trials
+    return {name for name, score in scores.items() if not math.isnan(score)}
 
 
 def base_scheduler(scheduler: Any) -> Any:

@@ -1,6 +1,7 @@
 """The private names of Ray in `tune_internals`, so that a change points here."""
 
 import inspect
+from types import FunctionType
 
 import pytest
 from ray import tune
@@ -38,19 +39,27 @@ def test_objects_keep_their_attributes():
     internals.write_note(trial, {"passed": 1})
     trial.restore_run_metadata(trial.run_metadata.get_json_state())
     assert internals.read_note(trial) == {"passed": 1}
-    assert "_storage" in TuneController.__init__.__code__.co_names
-    assert "_experiment_analysis" in tune.ResultGrid.__init__.__code__.co_names
 
 
 def test_a_repeater_can_be_found_and_keeps_its_groups():
     class Inner(Searcher):
         def suggest(self, trial_id):
-            return {"caller": id(internals.caller(Repeater))}
+            return {"caller": id(internals.repeater())}
 
     repeater = Repeater(Inner(), 2)
     assert [repeater.suggest(name)["caller"] for name in "abc"] == [id(repeater)] * 3
     assert [internals.first_repeat(repeater, name) for name in "abc"] == ["a", "a", "c"]
-    assert internals.caller(Repeater) is None
+    assert internals.repeater() is None
+
+
+@pytest.mark.parametrize(
+    ("find", "loss"),
+    [(internals.controller, "cannot count workers"), (internals.hidden_objects, "are unknown")],
+)
+def test_a_variable_that_tune_no_longer_has_is_named_with_what_is_lost(find, loss):
+    changed_run = FunctionType((lambda find: find()).__code__, {"__name__": tune.run.__module__})
+    with pytest.warns(RuntimeWarning, match=f"cannot find .* of ray .* {loss}"):
+        assert not changed_run(find)
 
 
 def test_placeholders_keep_their_tokens():

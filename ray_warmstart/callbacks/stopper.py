@@ -9,7 +9,7 @@ from ray.tune import Stopper
 from ray.tune.search import Searcher
 from threadpoolctl import threadpool_limits
 
-from ray_warmstart.analysis.convergence import LEADERS, expected_gain
+from ray_warmstart.analysis.convergence import LEADERS, expected_gain, parameters_matter
 from ray_warmstart.checks import check_count, check_within
 from ray_warmstart.records import LARGEST, History
 from ray_warmstart.records.numbers import largest_sound
@@ -105,19 +105,19 @@ class ConvergenceStopper(Stopper):
             return None
         if tolerance is None:
             tolerance = TOLERANCE_SHARE * (np.median(feasible[:FIRST_RESULTS]) - feasible.min())
-        reason = (
-            f"Stopping after {trials} trials: as many again are expected to improve "
-            f"{log.objective.metric!r} by {gain:.2g}, which is"
-        )
         if gain <= tolerance:
-            return f"{reason} within the tolerance of {tolerance:.2g}."
-        noise = self._noise(
-            study, History(rows[whole], losses[whole], rows[:0]), np.sort(feasible)[LEADERS // 2]
-        )
+            verdict = f"within the tolerance of {tolerance:.2g}"
+        else:
+            history = History(rows[whole], losses[whole], rows[:0])
+            noise = self._noise(study, history, np.sort(feasible)[LEADERS // 2])
+            if gain > NOISE_SHARE * noise:
+                return None
+            verdict = f"small beside its noise of {noise:.2g}"
+        if not parameters_matter(study.space, rows[whole], losses[whole]):
+            return None  # nothing has worked yet
         return (
-            f"{reason} small beside its noise of {noise:.2g}."
-            if gain <= NOISE_SHARE * noise
-            else None
+            f"Stopping after {trials} trials: as many again are expected to improve "
+            f"{log.objective.metric!r} by {gain:.2g}, which is {verdict}."
         )
 
     def _noise(self, study: Study, history: History, near: float) -> float:

@@ -14,8 +14,7 @@ from typing import Any
 from ray import cloudpickle
 
 from ray_warmstart.checkpoints import format1
-from ray_warmstart.space.columns import label
-from ray_warmstart.space.parameters import same
+from ray_warmstart.space.combining import is_alike
 
 FORMAT = 3
 """Format 2 only lacks some keys, which are read with defaults."""
@@ -87,11 +86,6 @@ def check_arguments(owner: object, given: Mapping[str, Any], state: State) -> No
             warnings.warn(f"{difference}, and the search goes on with that.", stacklevel=3)
         elif theirs is not None:
             raise ValueError(f"{difference}. Give the same {name}, or none.")
-
-
-def is_alike(a: Any, b: Any) -> bool:
-    """Whether one may be a copy of the other. Objects that cannot be compared go by their names."""
-    return same(a, b) or same(label(a), label(b))
 
 
 def _public_class(owner: object) -> type:

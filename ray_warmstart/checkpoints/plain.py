@@ -29,6 +29,7 @@ def dump_space(space: Space | None) -> Data | None:
     if space is None:
         return None
     data = {"template": _mapped(space.template, _dump_slot), "configspace": space.original}
+    data["axes"] = dict(space.axes)
     if space.original is not None:
         return data
     return data | {
@@ -40,15 +41,15 @@ def dump_space(space: Space | None) -> Data | None:
 def load_space(data: Data | None) -> Space | None:
     if data is None:
         return None
-    template = _mapped(data["template"], _load_slot)
+    template, axes = _mapped(data["template"], _load_slot), data.get("axes", {})
     if data["configspace"] is not None:
-        return replace(read_space(data["configspace"]), template=template)
+        return replace(read_space(data["configspace"]), template=template, axes=axes)
     parameters: list[Parameter] = [
         (Choice if "values" in p else Numeric)(**_parameter(p, _load_slot))
         for p in data["parameters"]
     ]
     conditions = {column: Chosen(**rule) for column, rule in data["conditions"].items()}
-    return Space(tuple(parameters), template, conditions)
+    return Space(tuple(parameters), template, conditions, axes=axes)
 
 
 def dump_trial(trial: Trial) -> Data:

@@ -34,7 +34,8 @@ class Constraint:
         if found is None or not math.isfinite(bound := as_float(found[3])):
             raise ValueError(
                 f"Cannot read the constraint {text!r}. Write a reported metric, then <= or >=, "
-                "then a number with no unit, as in 'latency <= 20'."
+                "then a number with no unit, as in 'latency <= 20'. For a rule about parameters, "
+                "give a function in `parameter_constraints`."
             )
         return cls(found[1], "min" if found[2] == "<=" else "max", bound)
 

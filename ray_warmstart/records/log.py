@@ -89,6 +89,10 @@ class TrialLog:
         self._refresh(trial)
         return trial
 
+    def by_id(self, trial_id: str) -> Trial:
+        """Unlike `names`, this goes by the trial's own id."""
+        return self._trials[trial_id]
+
     def remove(self, trials: Collection[Trial]) -> None:
         self.names = {name: trial for name, trial in self.names.items() if trial not in trials}
         for trial in trials:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -125,11 +124,6 @@ class Objective:
         """The loss in one report. Anything but a finite number counts as infinity."""
         value = as_float(report.metrics.get(self.metric))
         return sign(self.mode) * value if math.isfinite(value) else math.inf
-
-
-def counts_folds(unit: str) -> bool:
-    """Whether a budget of this name counts folds or seeds, whose reports hold the mean so far."""
-    return bool(re.fullmatch(r"(\w+[_/])?(fold|split|seed|repeat)s?(_\w+)?", unit, re.IGNORECASE))
 
 
 def thinned(reports: list[Report], objective: Objective | None = None) -> list[Report]:

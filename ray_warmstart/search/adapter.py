@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import os
+import re
+import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -14,11 +16,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from ray import cloudpickle
 from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.result import DEFAULT_METRIC
-from ray.tune.search import ConcurrencyLimiter, Repeater, Searcher
+from ray.tune.search import Searcher
 from ray.tune.utils import flatten_dict
 
+from ray_warmstart import tune_internals as internals
 from ray_warmstart.algorithms.optimizer import Optimizer
 from ray_warmstart.analysis.tables import front_table, importance_table, progress_table
 from ray_warmstart.checkpoints import files
@@ -33,33 +37,27 @@ from ray_warmstart.checks import (
     listed,
 )
 from ray_warmstart.clock import Clock
-from ray_warmstart.records import STEPS, Goal, Trial, TrialLog
+from ray_warmstart.records import STEPS, Goal, TrialLog
 from ray_warmstart.records.goal import read_constraints
-from ray_warmstart.roles import read_roles
+from ray_warmstart.roles import check_roles, read_roles
+from ray_warmstart.search import job
 from ray_warmstart.search.given import Config, Given
-from ray_warmstart.search.param_space import combine, restored, with_objects
-from ray_warmstart.search.received import Received
-from ray_warmstart.search.reported import explain_failure, missing_metrics
 from ray_warmstart.search.timing import timed
-from ray_warmstart.search.tune_trials import catch_up, close_job, final_status, repeated
+from ray_warmstart.space.combining import combine, restored, with_objects
+from ray_warmstart.space.constraints import ConstraintError, constrained, read_functions
 from ray_warmstart.space.core import Space
+from ray_warmstart.space.parameters import is_unordered
 from ray_warmstart.space.user import UserSpace, read_space
 from ray_warmstart.study import Study
-from ray_warmstart.tune_internals import (
-    caller,
-    capacity,
-    controller,
-    job_spec,
-    last_result,
-    logger,
-    saved_trials,
-    trainer_mode,
-)
+from ray_warmstart.tune_internals import controller, logger
 
 if TYPE_CHECKING:
     from ray_warmstart.analysis.recommendation import Recommendation
 
 SURROGATES = ("gp", "forest")
+
+RENEWED = ("outcome_constraints", "parameter_constraints", "prior", "roles", "time_budget_s")
+"""The arguments that, if a searcher was given them, replace those of a checkpoint."""
 
 Value = float | Sequence[float] | Mapping[str, Any]
 
@@ -76,7 +74,8 @@ class OptimizerSearch(Searcher, ABC):
 
     _is_in_tuner = False
     _unit = STEPS
-    _missing: str | None = None  # the error to raise once the running trials have ended
+    _model = ""  # what is being tuned, which may tell what a key means
+    _error: ValueError | None = None  # raised once the running trials have ended
 
     def __init__(
         self,
@@ -106,22 +105,25 @@ class OptimizerSearch(Searcher, ABC):
             "scope": scope if scope is None else check_one_of("scope", scope, ("last", "best")),
             "outcome_constraints": [*map(str, read_constraints(outcome_constraints))] or None,
             "prior": None if prior is None else dict(prior),
-            "parameter_constraints": parameter_constraints,
-            "roles": None if roles is None else dict(roles),
+            "parameter_constraints": read_functions(parameter_constraints),
+            "roles": None if roles is None else _checked_roles(roles),
         }
         self._clock = Clock(self._options["time_budget_s"])
         self._seed = check_seed(seed)
         self._configure()
         self._given = Given.of(points_to_evaluate, continue_from)
-        self._received = Received()
+        self._slots = job.Slots()
         self._concurrency: int | None = None
-        self._batch = False
+        self._batch = self._is_checked = self._is_closed = False
         self._log: TrialLog | None = None
+        self._trainings: TrialLog | None = None
         self._study: Study | None = None
         self._space: Space | None = None
-        self._own_space = None if space is None or space == {} else read_space(space)
+        is_empty = space is None or (isinstance(space, dict) and not space)
+        self._own_space = None if is_empty else read_space(space)
         if self._own_space is not None:
             self._adopt(self._own_space)
+            self._check(self._space, is_whole=False)
         self._given.check(metric, mode)
 
     def _configure(self) -> None:
@@ -131,22 +133,8 @@ class OptimizerSearch(Searcher, ABC):
     def _make_optimizer(self, space: Space) -> Optimizer:
         """Called before the first suggestion, and again after a restore."""
 
-    def _make_goal_optimizer(self, space: Space, goal: Goal) -> Optimizer:
-        """Called in its place if there are several objectives, or constraints."""
-        from ray_warmstart.algorithms.bayes.optimizer import BayesianOptimizer
-        from ray_warmstart.algorithms.goals.optimizer import GoalOptimizer
-        from ray_warmstart.algorithms.goals.ranking import ByRank
-
-        plain = self._make_optimizer(space)
-        if isinstance(plain, BayesianOptimizer) and self._options.get("surrogate") != "forest":
-            return GoalOptimizer(goal, plain)
-        return ByRank(plain)
-
     def _optimizer(self, space: Space) -> Optimizer:
-        goal, guess = self._goal(), self._given.guess
-        made = (
-            self._make_optimizer(space) if goal.is_plain else self._make_goal_optimizer(space, goal)
-        )
+        made, guess = self._make_optimizer(space), self._given.guess
         if guess is None:
             return made
         from ray_warmstart.algorithms.belief import with_guess
@@ -164,8 +152,9 @@ class OptimizerSearch(Searcher, ABC):
         if self._log is None:
             self._log = TrialLog(self._goal(), self._unit)
         if self._study is None:
-            queue = self._given.queue
-            self._study = Study(self._space, self._log, self._optimizer, self._seed, queue)
+            parts = self._space, self._log, self._optimizer, self._seed, self._given.queue
+            self._study = Study(*parts, trainings=self._trainings)
+            self._trainings = self._study.trainings if self._space.axes else None
         self._study.clock = self._clock
         self._given.hand_over(self._study)
         return self._study
@@ -177,7 +166,8 @@ class OptimizerSearch(Searcher, ABC):
         self._is_in_tuner = "num_samples" in spec
         self._begin_experiment()
         self._set_clock(spec)
-        if metric in (None, "objective") and (wanted := trainer_mode()):
+        arguments, wanted = internals.trainer()
+        if wanted and metric in (None, "objective"):
             metric, mode = "objective", mode or wanted
         if metric is None or self._metric in (None, metric):
             if mode and self._mode not in (None, mode):
@@ -188,40 +178,38 @@ class OptimizerSearch(Searcher, ABC):
         if self._mode and not self._metric:
             self._metric = DEFAULT_METRIC
         if config:
-            self._adopt(combine(self._own_space, self._space, config))
-        if self._is_in_tuner and self._space is not None and (drawn := self._space.drawn):
-            logger.warning(
-                "Tune calls `sample_from` for %s, so the searcher neither chooses nor learns "
-                "such values. To search them, use `tune.choice` or a range.",
-                listed(drawn),
-            )
+            objects = internals.hidden_objects()
+            self._adopt(combine(self._own_space, self._space, config, objects))
+            self._check(self._space, is_whole=True)
+        if arguments is not None and self._space is not None:
+            job.check_casts(self._space, arguments)
         return True
 
     def set_max_concurrency(self, max_concurrent: int) -> bool:
         """Tune's own limiter would withhold the result of a failed trial that is run again."""
-        limiter = caller(ConcurrencyLimiter)
-        self._concurrency, self._batch = max_concurrent, limiter is not None and limiter.batch
+        self._concurrency, self._batch = max_concurrent, internals.limits_in_batches()
         self._begin_experiment()
         return True
 
     @timed
     def suggest(self, trial_id: str) -> Any:
         """The next configuration, None to wait, or `Searcher.FINISHED` once none is left."""
-        tune = controller()
-        if tune is not None and not tune.get_trials():
-            self._set_clock(job_spec(tune))  # with no `param_space`, Tune has passed on nothing
-        self._is_in_tuner = self._is_in_tuner or tune is not None
-        self._clock.is_real = tune is not None
-        if isinstance(self._metric, list) and caller(Repeater) is not None:
-            raise ValueError(
-                "Tune's Repeater averages only one metric. With several objectives, repeat the "
-                "training inside each trial, and report the means."
-            )
-        if self._missing is not None:
-            return self._fail_when_idle(self._missing)
-        if self._must_wait(self.study.log) or self._would_queue():
+        if (tune := controller()) is not None and not tune.get_trials():
+            self._begin_job(tune)
+        study = self.study
+        if not self._is_checked:
+            self._check(study.space, is_whole=True)
+        self._read_clock(tune)
+        if self._error is not None and tune is not None:
+            return self._fail_when_idle(self._error, tune)
+        if self._must_wait(study.trainings) or (tune and not self._slots.queue(tune, self._clock)):
             return None
-        config = self.study.ask(trial_id)
+        try:
+            config = study.ask(trial_id)
+        except ConstraintError as error:
+            if tune is None or not tune.get_trials():
+                raise
+            return self._fail_when_idle(error, tune)
         return Searcher.FINISHED if config is None else config
 
     @timed
@@ -235,22 +223,25 @@ class OptimizerSearch(Searcher, ABC):
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         """Record the trial's last value. Errors, NaN, infinity and no value are failures."""
-        flat = flatten_dict(result or {})
+        flat: Config = flatten_dict(result or {})
         if self._log is None or not (trial := self.study.find(trial_id, flat)):
             return
-        if (repeater := caller(Repeater)) is not None:  # its error flag is the last repeat's alone
-            mean, status = repeated(self._log, trial, flat, repeater)
-            self.study.tell(trial, flat := dict(mean), status)
+        log = self.study.trainings
+        if (repeater := internals.repeater()) is not None:  # its `error` is the last repeat's
+            flat, status = job.repeated(log, trial, flat, repeater)
         else:
-            self.study.tell(
-                trial, flat, "failed" if error else final_status(self._log, trial, flat)
-            )
+            status = "failed" if error else job.final_status(log, trial, flat)
+        self.study.tell(trial, flat, status)
         if trial.status == "failed" and flat and not error:
-            explain_failure(self._log.objective.metric, flat)
-        self._received.note(self.study.space, trial, result or {})
+            job.explain_failure(log.objective.metric, flat)
         self._after_trial(trial_id, result or {})
-        if not self._log.goal.is_plain and flat:
-            self._check_metrics(self._log, trial, flat)
+        if flat and (message := job.missing_metrics(log, trial, flat)):
+            if controller() is None:
+                raise ValueError(message)
+            warnings.warn(message, stacklevel=2)
+            self._error = ValueError(message)  # raised here, it would end Tune's running trials
+        elif trial.status == "finished" and not isinstance(self._error, ConstraintError):
+            self._error = None
 
     def add_evaluated_point(
         self,
@@ -284,22 +275,17 @@ class OptimizerSearch(Searcher, ABC):
             raise
 
     def best(self, metric: str | None = None) -> Recommendation:
-        """The configuration to use: the feasible, finished trial with the best estimated value.
+        """The configuration to use: the best of the feasible, finished ones, repeats by their mean.
 
         With several objectives it is the best by `metric`, which by default is the first.
 
         Raises:
             ValueError: If no trial has finished, or none meets the constraints.
         """
-        from ray_warmstart.analysis.feasibility import why_no_best
-        from ray_warmstart.analysis.recommendation import recommend
+        from ray_warmstart.analysis.recommendation import best_of
 
-        log = self.study.log
-        found = recommend(self.study.space, log.view(log.goal.objective(metric)), log.feasible())
-        if found is None:
-            raise ValueError(why_no_best(log))
-        config = self._received.config(self.study.space, found.trial_id, found.config)
-        return replace(found, config=config)
+        found = best_of(self.study.space, self.study.log, metric)
+        return replace(found, config=self.study.config_of(self.study.log.by_id(found.trial_id)))
 
     def pareto_front(self) -> pd.DataFrame:
         """The feasible, finished trials that no other dominates, with their configurations."""
@@ -322,14 +308,18 @@ class OptimizerSearch(Searcher, ABC):
 
     def get_state(self) -> State:
         """Everything that the search needs to go on, with none of the package's classes in it."""
+        options = dict(self._options)
+        if functions := options.get("parameter_constraints"):  # `pickle` cannot save a lambda
+            options["parameter_constraints"] = cloudpickle.dumps(functions)
         return files.header(self) | self._given.dump() | {
-            "options": dict(self._options),
+            "options": options,
             "metric": self._metric,
             "mode": self._mode,
             "seed": self._seed,
             "space": dump_space(self._space),
             "own_space": dump_space(self._own_space),
             "log": None if self._log is None else dump_log(self._log),
+            "trainings": None if self._trainings is None else dump_log(self._trainings),
             "concurrency": self._concurrency,
             "batch": self._batch,
             "seconds": self.seconds,
@@ -351,8 +341,12 @@ class OptimizerSearch(Searcher, ABC):
     @timed
     def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:
         """Tune calls this every few seconds, and once more when the job has ended."""
-        if self._log is not None and self._log.live:
-            close_job(self.study)
+        if (tune := controller()) is not None and self._log is not None:
+            self._clock.now()  # a restored job has the time that was left at its last snapshot
+            if not self._is_closed and tune.is_finished():
+                self._is_closed = True
+                job.close(self.study, tune)
+                job.name_best(self.study)
         self._before_checkpoint()
         super().save_to_dir(checkpoint_dir, session_str)
 
@@ -371,7 +365,7 @@ class OptimizerSearch(Searcher, ABC):
 
     def restore_from_dir(self, checkpoint_dir: str) -> None:
         """Load the latest whole checkpoint in a folder, and agree with Tune on its trials."""
-        saved = saved_trials(checkpoint_dir)
+        saved = internals.saved_trials(checkpoint_dir)
         for path in sorted(Path(checkpoint_dir).glob(self.CKPT_FILE_TMPL.format("*")))[::-1]:
             with suppress(files.DamagedCheckpointError):  # the driver died while copying it
                 self.restore(str(path))
@@ -384,16 +378,22 @@ class OptimizerSearch(Searcher, ABC):
                 )
         if self._space is not None and saved is not None:
             self._catch_up(saved)
+        self._clock.now()  # it runs again from here
 
     def _load(self, state: State) -> None:
         self._options, self._seed, self.seconds = state["options"], state["seed"], state["seconds"]
+        if isinstance(functions := self._options.get("parameter_constraints"), bytes):
+            self._options = self._options | {"parameter_constraints": cloudpickle.loads(functions)}
         self._metric, self._mode = state["metric"], state["mode"]
         self._configure()
-        self._given, self._received = Given.load(state), Received()
+        self._given, self._slots = Given.load(state), job.Slots()
         self._concurrency, self._batch = state["concurrency"], state["batch"]
+        self._is_checked, self._is_closed = state["log"] is not None, False
         self._space = with_objects(load_space(state["space"]), vars(self).get("_space"))
         self._own_space = load_space(state["own_space"])
-        self._log = state["log"] and load_log(state["log"], self._goal())
+        self._log, self._trainings = (
+            data and load_log(data, self._goal()) for data in (state["log"], state.get("trainings"))
+        )
         self._study, self._clock = None, Clock(**state["clock"])
         if self._space is not None:
             self._adopt(self._space)
@@ -401,16 +401,12 @@ class OptimizerSearch(Searcher, ABC):
     def _reconciled(self, state: State) -> State:
         """A checkpoint's state, checked against this searcher's arguments and completed by them."""
         ours = {"metric": self._metric, "mode": self._mode}
-        if constraints := self._options["outcome_constraints"]:  # `best()` must meet today's
-            state = state | {"options": state["options"] | {"outcome_constraints": constraints}}
-        if (roles := self._options["roles"]) is not None:
-            state = state | {"options": state["options"] | {"roles": roles}}
-        if (prior := self._options["prior"]) is not None:
-            state = state | {"options": state["options"] | {"prior": prior}, "guess": None}
-        if (budget := self._options["time_budget_s"]) and budget != state["clock"]["budget"]:
-            state = state | {"clock": fields_of(Clock(budget))}
-        if budget:
-            state = state | {"options": state["options"] | {"time_budget_s": budget}}
+        given = {name: self._options[name] for name in RENEWED if self._options[name] is not None}
+        state = state | {"options": state["options"] | given}
+        if "prior" in given:
+            state["guess"] = None
+        if (budget := given.get("time_budget_s")) and budget != state["clock"].get("budget"):
+            state["clock"] = fields_of(Clock(budget))
         files.check_arguments(self, self._options | ours, state)
         saved = load_space(state["space"])
         return state | {key: state[key] or value for key, value in ours.items()} | {
@@ -419,53 +415,24 @@ class OptimizerSearch(Searcher, ABC):
         }  # fmt: skip
 
     def _catch_up(self, saved: Mapping[str, TuneTrial]) -> None:
-        catch_up(study := self.study, saved)
-        for trial_id in saved.keys() & study.log.names.keys():
-            self._received.note(
-                study.space, study.log.names[trial_id], last_result(saved[trial_id])
-            )
+        job.catch_up(self.study, saved)
 
     def _after_trial(self, trial_id: str, result: Config) -> None:
         """A chance to store the run, once the log has a trial's last result."""
 
-    def _check_metrics(self, log: TrialLog, trial: Trial, result: Config) -> None:
-        """An error here would end Tune's running trials, so in a Tuner it waits for `suggest`."""
-        if log.statuses()[[*log].index(trial)] != "finished":
-            return
-        if (message := missing_metrics(log, result)) and controller() is None:
-            raise ValueError(message)
-        if message:
-            warnings.warn(message, stacklevel=2)
-        self._missing = message
-
-    def _fail_when_idle(self, message: str) -> None:
+    def _fail_when_idle(self, error: ValueError, tune: Any) -> None:
         """Tune writes no last snapshot after a searcher's error, so one is written first."""
-        if all(trial.status != "running" for trial in self.study.log.live.values()):
-            self._missing = None
-            if (tune := controller()) is not None:
-                tune.checkpoint(force=True, wait=True)
-            raise ValueError(message)
+        self._error = error
+        if all(t.status not in (t.RUNNING, t.PENDING) for t in tune.get_live_trials()):
+            self._error = None
+            tune.checkpoint(force=True, wait=True)
+            raise error
 
     def _before_checkpoint(self) -> None:
         """A chance to store the run, which by now holds any trials that the job's end cut short."""
 
     def _must_wait(self, log: TrialLog) -> bool:
         return self._is_full(log, len(log.live))
-
-    def _would_queue(self) -> bool:
-        """Whether Tune asks for a trial that has no worker yet, while the deadline nears.
-
-        Such a trial would be planned for time that it spends waiting. Early in the job it is
-        given all the same, since it is what makes a cluster scale up.
-        """
-        clock, tune = self._clock, controller()
-        running = sum(trial.status == "running" for trial in self.study.log.live.values())
-        room = max(capacity(tune), 1) if tune is not None else math.inf
-        limit = min(room, self._concurrency or math.inf)
-        clock.workers = int(limit) if limit < math.inf else max(clock.workers, running + 1)
-        if clock.budget is None:
-            return False
-        return running >= room and (clock.now() > clock.budget / 5 or clock.trials <= 3 * room)
 
     def _is_full(self, log: TrialLog, busy: int) -> bool:
         if self._concurrency is None or not busy:
@@ -479,11 +446,75 @@ class OptimizerSearch(Searcher, ABC):
         trials = spec.get("num_samples") or -1  # Tune's -1 is no limit
         self._clock = Clock(budget, trials=trials if trials > 0 else math.inf)
 
+    def _read_clock(self, tune: Any) -> None:
+        """Count the workers, and the trials that remain."""
+        clock, study, repeater = self._clock, self.study, internals.repeater()
+        if repeater is not None and (study.space.axes or isinstance(self._metric, list)):
+            raise ValueError(
+                "Tune's Repeater averages only one metric, and cannot wrap a grid. In its place, "
+                f"put 'seed': tune.grid_search(range({repeater.repeat})) in the space."
+            )
+        clock.is_real, limit = tune is not None, self._concurrency or math.inf
+        if tune is not None:
+            self._is_in_tuner = True
+            self._slots.refresh(tune)
+            clock.cells = repeater.repeat if repeater else study.space.cells
+            limit = min(limit, self._slots.total)
+            if (total := tune.search_alg.total_samples) < sys.maxsize:
+                clock.trials = total - len(tune.get_trials())
+        running = sum(trial.status == "running" for trial in study.trainings.live.values())
+        clock.workers = int(limit) if limit < math.inf else max(clock.workers, running + 1)
+
     def _begin_experiment(self) -> None:
         """Trials that an earlier experiment left unfinished will never end."""
-        if self._log is not None:
-            for trial in [*self._log.live.values()]:
-                self._log.set_status(trial, "interrupted")
+        self._is_closed, self._error = False, None
+        if self._log is not None and self._log.live:
+            self.study.interrupt()
+
+    def _begin_job(self, tune: Any) -> None:
+        """Before a Tuner's first trial. With no `param_space`, Tune has passed on nothing."""
+        self._set_clock(internals.job_spec(tune))
+        self._is_closed, space = False, self.study.space
+        logger.info("%s", read_roles(space, self._model).describe())
+        if space.axes:
+            internals.clear_grids(tune)
+            message = "Each configuration runs in all %d cells of %s, and counts by its mean."
+            logger.info(message, space.cells, listed(space.grid_keys))
+            if (trials := self._clock.trials) < space.cells:
+                raise ValueError(
+                    f"num_samples counts trials, and {trials} cannot fill the {space.cells} cells "
+                    f"of one configuration. For 20 configurations, give {20 * space.cells}."
+                )
+        if space.drawn:
+            logger.warning(
+                "Tune calls `sample_from` for %s, so the searcher neither chooses nor learns "
+                "such values. To search them, use `tune.choice` or a range.",
+                listed(space.drawn),
+            )
+
+    def _check(self, space: Space, *, is_whole: bool) -> None:
+        """Refuse arguments that do not fit the space. Unless it `is_whole`, Tune may add keys."""
+        self._refuse_bounds_on_parameters(space)
+        if is_whole and space.roles:
+            _checked_roles(space.roles, [*read_roles(space).names, *space.grid_keys, *space.drawn])
+        try:
+            self._given.check_constraints(space)
+        except ConstraintError as error:
+            if is_whole or not isinstance(error.__cause__, KeyError):
+                raise
+        self._is_checked = is_whole
+
+    def _refuse_bounds_on_parameters(self, space: Space) -> None:
+        names = {p.name for p in space.parameters if not is_unordered(p)}
+        names -= {*self._metric} if isinstance(self._metric, list) else {self._metric}
+        for bound in read_constraints(self._options["outcome_constraints"]):
+            words = re.split(r"\s*[-+*%(),]+\s*|\s+/+\s+", bound.metric.removeprefix("config/"))
+            if found := [word for word in words if word in names]:
+                raise ValueError(
+                    f"'{bound}' is about the parameter {listed(found)}, but `outcome_constraints` "
+                    "limits what trials report. Use `parameter_constraints`, as in "
+                    f"[lambda c: c[{found[0]!r}] <= {bound.bound:g}], which costs no trials."
+                )
 
     def _goal(self) -> Goal:
         if not self._mode:
@@ -499,5 +530,17 @@ class OptimizerSearch(Searcher, ABC):
 
     def _adopt(self, space: Space) -> None:
         space = replace(space, roles=self._options.get("roles") or {})
+        space = constrained(space, self._options.get("parameter_constraints"))
         self._given.place(space, self._options.get("prior"))
         self._space, self._study = space, None
+
+
+def _checked_roles(roles: Any, keys: Sequence[str] | None = None) -> dict[str, str | None]:
+    """A role may also be the name of a built-in model's parameter."""
+    from ray_warmstart.families import FAMILIES
+
+    known = [family.vocabulary for family in FAMILIES.values()]
+    check_roles(
+        roles, keys, {name for v in known for name in (*v.defaults, *v.untuned, *v.aliases)}
+    )
+    return dict(roles)

@@ -24,6 +24,9 @@ from ray_warmstart.study import Study
 
 Config = Mapping[str, Any]
 
+PROBES = 30
+"""Constraints are tried on so many configurations before any trial starts."""
+
 
 @dataclass
 class Given:
@@ -81,6 +84,7 @@ class Given:
 
     def place(self, space: Space, prior: Config | None) -> None:
         """Find the rows of what was waiting for the space. Raises ValueError if one has none."""
+        space = replace(space, unmet=None)  # they may need constants that Tune has yet to give
         points = [_partial_row(space, point, "points_to_evaluate") for point in self.points]
         if self.guess is None and not np.isnan(guess := _guess(space, prior)).all():
             self.guess = guess
@@ -90,6 +94,20 @@ class Given:
         ]
         self.queue += points
         self.points = []
+
+    def check_constraints(self, space: Space) -> None:
+        """Refuse constraints that cannot be tested or met, and a point that breaks one."""
+        if space.unmet is not None:
+            for row in space.sample(PROBES, np.random.default_rng(0)):
+                space.unmet(row)
+            for fixed in self.queue:
+                if not _has_row(space, fixed):
+                    raise ValueError(
+                        f"The point {space.point(fixed)!r} breaks `parameter_constraints`. "
+                        "Correct it, or remove it from `points_to_evaluate`."
+                    )
+        if not self.queue and (space.unmet or space.forbidden):
+            _has_row(space, np.full(len(space), np.nan))  # raises if there is none
 
     def hand_over(self, study: Study) -> None:
         """Move the results into the study's log."""
@@ -173,6 +191,11 @@ def _prior_row(space: Space, prior: Config) -> Array:
         return agreed
 
 
+def _has_row(space: Space, fixed: Array) -> bool:
+    history = History(none := np.empty((0, len(space))), np.empty(0), none)
+    return Candidates(space, history, np.random.default_rng(0), fixed).first() is not None
+
+
 def _is_allowed(space: Space, codes: Array) -> bool:
     return bool(len(space.complete(np.tile(codes, (64, 1)), np.random.default_rng(0))))
 
@@ -185,11 +208,10 @@ def _dump_earlier(trial: Trial) -> Data:
 
 def _partial_row(space: Space, point: Config, argument: str) -> Array:
     try:
-        fixed, none = space.partial_row(point), np.empty((0, len(space)))
+        fixed = space.partial_row(point)
     except ValueError as error:
         raise ValueError(f"In `{argument}`: {error}") from error
-    history = History(none, np.empty(0), none)
-    if not len(Candidates(space, history, np.random.default_rng(0), fixed).random()):
+    if not _has_row(space, fixed):
         raise ValueError(
             f"The point {point!r} is forbidden, or sets an inactive parameter. "
             f"Correct it, or remove it from `{argument}`."

@@ -15,7 +15,7 @@ import numpy as np
 from ConfigSpace import ConfigurationSpace
 from ConfigSpace import hyperparameters as hp
 
-from ray_warmstart.space.core import Mask, Rule, Space
+from ray_warmstart.space.core import Counts, Mask, Rule, Space
 from ray_warmstart.space.limits import check_choices, check_parameters
 from ray_warmstart.space.parameters import Array, Choice, Numeric, Parameter, plain, same
 from ray_warmstart.space.template import Slot
@@ -38,7 +38,7 @@ def from_configspace(space: ConfigurationSpace) -> Space:
         tuple(map(_parameter, space.values())),
         {name: Slot(column) for column, name in enumerate(space)},
         conditions,
-        (_Forbidden(space),) if space.forbidden_clauses else (),
+        _Forbidden(space) if space.forbidden_clauses else None,
         space,
     )
 
@@ -96,10 +96,10 @@ class _Active:
 class _Forbidden:
     space: ConfigurationSpace
 
-    def __call__(self, rows: Array) -> Mask:
+    def __call__(self, rows: Array) -> Counts:
         vectors = _vectors(self.space, rows, list(self.space))
         clauses = self.space.forbidden_clauses
-        return np.asarray(np.any([c.is_forbidden_vector_array(vectors) for c in clauses], 0))
+        return np.asarray(np.sum([c.is_forbidden_vector_array(vectors) for c in clauses], 0))
 
 
 def _vectors(space: ConfigurationSpace, rows: Array, names: Sequence[str]) -> Array:

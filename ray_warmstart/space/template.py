@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ray_warmstart.checks import listed
 from ray_warmstart.space.parameters import Array, Choice, Parameter, is_copy, plain
-from ray_warmstart.tune_internals import PLACEHOLDER_TOKENS
+from ray_warmstart.tune_internals import FUNCTION_TOKEN, PLACEHOLDER_TOKENS
 
 Path = tuple[Any, ...]
+
+_CONTAINERS = (dict, list, tuple)
 
 MOST_CONSTANTS = 200
 """A dict or list with more constants than this holds data, not settings."""
@@ -32,6 +33,11 @@ def is_placeholder(node: Any) -> bool:
         and isinstance(node[0], str)
         and node[0] in PLACEHOLDER_TOKENS
     )
+
+
+def is_drawn(node: Any) -> bool:
+    """Whether it stands for a `sample_from` function, which Tune calls and no searcher sees."""
+    return is_placeholder(node) and node[0] == FUNCTION_TOKEN
 
 
 def children(node: Any) -> dict[Any, Any]:
@@ -92,12 +98,12 @@ def fill(node: Any, parameters: Sequence[Parameter], row: Array) -> Any:
     """The configuration of `row`, without its inactive parameters."""
     if isinstance(node, Slot):
         return fill(parameters[node.column].value(row[node.column]), parameters, row)
-    if not children(node):
+    if not isinstance(node, _CONTAINERS) or not (items := children(node)):
         return node
     active = {
         key: fill(child, parameters, row)
-        for key, child in children(node).items()
-        if not (isinstance(child, Slot) and np.isnan(row[child.column]))
+        for key, child in items.items()
+        if not (isinstance(child, Slot) and math.isnan(row[child.column]))
     }
     return with_children(node, active)
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+from argparse import Namespace
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from functools import partial
+from itertools import islice
 from statistics import NormalDist
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,9 +17,22 @@ from ray.tune.search import sample
 
 from ray_warmstart.checks import is_number
 from ray_warmstart.space.core import Chosen, Rule, Space
-from ray_warmstart.space.limits import check_parameters, check_shape
+from ray_warmstart.space.limits import MOST_DEPTH, check_parameters, check_shape
 from ray_warmstart.space.parameters import Choice, Numeric, Parameter, plain, same
-from ray_warmstart.space.template import Path, Slot, children, leaves, spell, unhide, with_children
+from ray_warmstart.space.template import (
+    MOST_CONSTANTS,
+    Path,
+    Slot,
+    children,
+    is_drawn,
+    leaves,
+    spell,
+    unhide,
+    with_children,
+)
+
+_GRID = object()
+"""In place of a template: the node is a grid, or a dict of nothing else."""
 
 
 def from_tune(space: Mapping[str, Any], objects: Mapping[Any, Any] | None = None) -> Space:
@@ -29,7 +45,45 @@ def from_tune(space: Mapping[str, Any], objects: Mapping[Any, Any] | None = None
     check_shape(dict(space))
     walk = _Walk(objects or {})
     template = walk.visit(dict(space), (), None)
-    return Space(tuple(walk.parameters), template, walk.conditions, objects=walk.objects)
+    parameters, axes = tuple(walk.parameters), walk.axes
+    return Space(parameters, template, walk.conditions, objects=walk.objects, axes=axes)
+
+
+def check_plain(name: str, node: Any) -> None:
+    """Refuse an object that holds domains, which Tune would hand to trials as they are."""
+    if (opened := _opened(node)) and _holds_domain(opened[0]):
+        raise ValueError(
+            f"{name} is a {type(node).__name__} with Tune's domains inside, where they cannot be "
+            f"sampled. Give a dict in its place: `{opened[1]}`."
+        )
+
+
+def _opened(node: Any) -> tuple[Any, str] | None:
+    """The settings inside a configuration object, and the code that gives them as a dict."""
+    if type(node).__module__.startswith("omegaconf."):
+        from omegaconf import OmegaConf
+
+        return OmegaConf.to_container(node), "OmegaConf.to_container(config, resolve=True)"
+    if is_dataclass(node) and not isinstance(node, type | Numeric | Choice):
+        return [getattr(node, f.name, None) for f in fields(node)], "dataclasses.asdict(config)"
+    if isinstance(node, Namespace | SimpleNamespace) or hasattr(type(node), "model_dump"):
+        return vars(node), "vars(config)"
+    return (node.keywords, "config.keywords") if isinstance(node, partial) else None
+
+
+def _holds_domain(node: Any, depth: int = 0) -> bool:
+    if isinstance(node, sample.Domain) or _grid_values(node) is not None:
+        return True
+    inner = opened[:1] if (opened := _opened(node)) else children(node).values()
+    return depth < MOST_DEPTH // 4 and any(
+        _holds_domain(child, depth + 1) for child in islice(inner, MOST_CONSTANTS)
+    )
+
+
+def _grid_values(node: Any) -> Any:
+    if isinstance(node, sample.Categorical) and node.is_grid():
+        return node.categories
+    return node.get("grid_search") if isinstance(node, dict) else None
 
 
 class _Walk:
@@ -37,14 +91,17 @@ class _Walk:
         self.objects = objects
         self.parameters: list[Parameter] = []
         self.conditions: dict[int, Rule] = {}
+        self.axes: dict[Path, tuple[Any, ...]] = {}
 
-    def visit(self, node: Any, path: Path, condition: Rule | None) -> Any:
-        """The template for `node`. Its domains are collected as parameters."""
+    def visit(self, node: Any, path: Path, condition: Rule | None, *, in_dicts: bool = True) -> Any:
+        """The template for `node`. Its domains are collected as parameters, and its grids as axes.
+
+        It is `in_dicts` unless it lies in a list or a choice.
+        """
         name = spell(path)
-        if (isinstance(node, dict) and "grid_search" in node) or (
-            isinstance(node, sample.Domain) and node.is_grid()
-        ):
-            raise ValueError(f"{name!r} is a grid_search, which a searcher cannot run: use choice.")
+        if (values := _grid_values(node)) is not None:
+            self._add_axis(tuple(map(plain, values)), path, in_dicts=in_dicts)
+            return _GRID
         if isinstance(node, sample.Function):
             raise ValueError(
                 f"{name!r} is a sample_from function, which cannot be searched. "
@@ -68,9 +125,28 @@ class _Walk:
                 self.parameters.append(replace(node, name=name))
             return Slot(column)
         if not children(node):
+            check_plain(repr(name), unhide(node, self.objects))
             return plain(node)
-        items = children(node).items()
-        return with_children(node, {k: self.visit(v, (*path, k), condition) for k, v in items})
+        in_dicts = in_dicts and isinstance(node, dict)
+        items = {
+            key: template
+            for key, child in children(node).items()
+            if (template := self.visit(child, (*path, key), condition, in_dicts=in_dicts))
+            is not _GRID
+        }
+        return with_children(node, items) if items or not path else _GRID
+
+    def _add_axis(self, values: tuple[Any, ...], path: Path, *, in_dicts: bool) -> None:
+        problem = f"The grid_search of {spell(path)!r}"
+        if not (in_dicts and path):
+            raise ValueError(f"{problem} is in a list or a choice. Give it a key of its own.")
+        if not values:
+            raise ValueError(f"{problem} has no values. Give it at least one.")
+        if _holds_domain(unhide(values, self.objects)) or any(
+            is_drawn(x) for _, x in leaves(values)
+        ):
+            raise ValueError(f"{problem} holds domains. To search among branches, use `choice`.")
+        self.axes[path] = values
 
     def _add_choice(self, categories: list[Any], path: Path) -> None:
         values = _distinct([plain(value) for value in categories])
@@ -80,7 +156,10 @@ class _Walk:
             values.sort(key=visible)
         column = len(self.parameters)
         self.parameters.append(Choice(spell(path), tuple(values)))  # holds the parent's place
-        branches = (self.visit(v, path, Chosen(column, code)) for code, v in enumerate(values))
+        branches = (
+            self.visit(value, path, Chosen(column, code), in_dicts=False)
+            for code, value in enumerate(values)
+        )
         self.parameters[column] = Choice(spell(path), tuple(branches), ordered)
 
 

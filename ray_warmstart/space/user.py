@@ -8,7 +8,7 @@ from ray.tune.search.sample import Function
 
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.limits import check_shape
-from ray_warmstart.space.tune import from_tune
+from ray_warmstart.space.tune import check_plain, from_tune
 
 if TYPE_CHECKING:
     from ConfigSpace import ConfigurationSpace
@@ -26,6 +26,7 @@ def read_space(space: UserSpace | Space) -> Space:
     from ray_warmstart.space.configspace import from_configspace
 
     if not isinstance(space, ConfigurationSpace):
+        check_plain("`space`", space)
         raise TypeError(
             f"space must be a Tune dict or a ConfigurationSpace, not a {type(space).__name__}. "
             "For a space with branches, use `tune.choice` over dicts."

@@ -119,6 +119,24 @@ def test_a_foreign_or_newer_checkpoint_is_refused(state, tmp_path):
         SMACSearch().restore(tmp_path / "checkpoint")
 
 
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.99])
+def test_a_checkpoint_that_is_cut_short_is_named(share, tmp_path):
+    SMACSearch(bowl_space()).save(path := tmp_path / "checkpoint")
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(ValueError, match="checkpoint is cut short"):
+        SMACSearch().restore(path)
+
+
+def test_a_choice_that_has_grown_goes_on_as_it_was_saved(tmp_path):
+    old = {"a": tune.loguniform(0.1, 1), "b": tune.choice(["x", "y"])}
+    drive(original := SMACSearch(old, "loss", "min"), lambda config: config["a"], 2)
+    original.save(path := tmp_path / "checkpoint")
+    restored = SMACSearch({"a": tune.choice([0, 0.1, 1]), "b": tune.choice(["w", "x", "y"])})
+    with pytest.warns(UserWarning, match="other values for 'a', 'b'"):
+        restored.restore(path)
+    assert restored.suggest("next") == original.suggest("next")
+
+
 def test_a_restore_keeps_the_callers_constants_and_names_the_options_it_overrides(tmp_path):
     drive(original := SMACSearch(bowl_space() | {"data": "old"}, "loss", "min", seed=1), bowl, 2)
     original.save(path := tmp_path / "checkpoint")

@@ -7,6 +7,7 @@ import pytest
 from ray import tune
 from ray.tune.search import ConcurrencyLimiter, Repeater, Searcher
 
+from ray_warmstart import ConvergenceStopper, SMACSearch
 from ray_warmstart.algorithms.optimizer import Guidance
 from tests.support.driving import bowl, bowl_space, distinct, drive
 
@@ -58,14 +59,14 @@ def test_the_order_of_results_makes_no_difference(make):
 
 
 @pytest.mark.filterwarnings("ignore:A trial did not report")
-def test_an_unusable_result_counts_as_an_error(make):
+def test_unusable_results_all_count_alike(make):
     def after(**outcome):
         searcher = primed(make)
         config = searcher.suggest("t")
         searcher.on_trial_complete("t", **outcome)
         return config, following(searcher)
 
-    expected, values = after(error=True), (math.nan, math.inf, -math.inf, None, "bad")
+    expected, values = after(result={"loss": math.nan}), (math.inf, -math.inf, None, "bad")
     for result in (None, {}, {"other": 1}, *({"loss": value} for value in values)):
         assert after(result=result) == expected, result
 
@@ -231,3 +232,38 @@ def test_a_batch_limiter_waits_for_all_of_a_batch(make):
         limited.on_trial_complete(first, {"loss": 1.0})
         assert limited.suggest("early") is None
         limited.on_trial_complete(second, {"loss": 2.0})
+
+
+@pytest.mark.parametrize("counter", ["training_iteration", "epoch"])
+@pytest.mark.parametrize("broken", [{4}, {3, 4, 5}], ids=["a leader", "the worst"])
+def test_a_hand_written_loop_that_breaks_off_has_not_finished(counter, broken):
+    searcher = SMACSearch(bowl_space(), "loss", "min", seed=0)
+    for trial in range(6):
+        searcher.suggest(str(trial))
+        for epoch in range(1, 4 if trial in broken else 21):
+            level = -9 if broken == {trial} else trial
+            searcher.on_trial_result(
+                str(trial), result := {counter: epoch, "loss": level + 1 / epoch}
+            )
+        searcher.on_trial_complete(str(trial), result)
+    assert {i for i, s in enumerate(searcher.study.log.statuses()) if s != "finished"} == broken
+    assert searcher.best().trial_id == "0"
+
+
+def test_a_trial_with_no_objective_keeps_its_constrained_metrics():
+    searcher = SMACSearch(bowl_space(), "loss", "min", outcome_constraints=["flops <= 10"])
+    for trial, error in (("skipped", False), ("crashed", True)):
+        searcher.suggest(trial)
+        searcher.on_trial_complete(trial, {"loss": math.nan, "flops": 15}, error=error)
+    np.testing.assert_equal(searcher.study.log.excesses(), [[5], [np.nan]])
+    assert not searcher.study.log.feasible().any()
+
+
+@pytest.mark.parametrize("jitter", [0, 0.002])
+def test_the_stopper_does_not_take_a_plateau_for_convergence(jitter):
+    searcher, rng = SMACSearch({"x": tune.uniform(0, 1)}, "loss", "min"), random.Random(0)
+    stopper = ConvergenceStopper(searcher)
+    for trial in range(25):
+        searcher.study.add(str(trial), np.array([rng.random()]), source="design")
+        searcher.on_trial_complete(str(trial), {"loss": rng.gauss(0.9, jitter)})
+        assert not stopper.stop_all()

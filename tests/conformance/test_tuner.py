@@ -1,6 +1,7 @@
 """With a real Ray. Trainables live inside the tests, so workers need not import them."""
 
 import inspect
+from dataclasses import make_dataclass
 from fractions import Fraction
 
 import pytest
@@ -9,9 +10,19 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Repeater
 
+from ray_warmstart import SMACSearch
+from ray_warmstart.tune_internals import logger
 from tests.support.driving import bowl_space, distinct, drive
 
 pytestmark = pytest.mark.usefixtures("cluster")
+
+
+@pytest.fixture
+def log(caplog):
+    """Ray keeps its loggers from the root, where pytest listens."""
+    logger.addHandler(caplog.handler)
+    yield caplog
+    logger.removeHandler(caplog.handler)
 
 
 def test_trials_receive_objects_branches_and_derived_values(bare, tuner):
@@ -36,6 +47,7 @@ def test_trials_receive_objects_branches_and_derived_values(bare, tuner):
 
 
 @pytest.mark.skipif("FINISHED" not in inspect.getsource(Repeater), reason="Ray mended it in 2.60.")
+@pytest.mark.parametrize("bare", ["smac"], indirect=True)
 def test_a_finite_configuration_space_ends_the_job_despite_repeats(make, tuner):
     space = ConfigurationSpace({"kind": ["tree", "line"], "num_leaves": (2, 3)})
     space.add(EqualsCondition(space["num_leaves"], space["kind"], "tree"))
@@ -46,6 +58,7 @@ def test_a_finite_configuration_space_ends_the_job_despite_repeats(make, tuner):
     )
 
 
+@pytest.mark.parametrize("bare", ["warm_start"], indirect=True)
 def test_early_stopping_nan_and_a_concurrency_limit(bare, tuner):
     def train(config):
         for step in range(1, 10):
@@ -60,31 +73,57 @@ def test_early_stopping_nan_and_a_concurrency_limit(bare, tuner):
     assert distinct([result.config for result in results])
 
 
-def test_grid_search_is_refused_before_any_trial(bare, tuner):
-    space = bowl_space() | {"data": {"fold": tune.grid_search([0, 1])}}
-    with pytest.raises(ValueError, match="'data/fold' is a grid_search"):
-        tuner(lambda config: {"loss": 0}, bare(), space, 2).fit()
-
-
 @pytest.mark.usefixtures("snapshots")
-def test_a_restored_tuner_runs_the_trials_of_an_uninterrupted_one(bare, make, tuner, tmp_path):
-    crashed = tmp_path / "crashed"
+@pytest.mark.parametrize("bare", ["warm_start"], indirect=True)
+def test_a_restored_tuner_goes_on_with_its_grid_and_constraints(bare, make, tuner, tmp_path, log):
+    crashed, rules = tmp_path / "crashed", [lambda config: config["num_leaves"] % 3 == 0]
+
+    def space():
+        return bowl_space() | {"data": tune.grid_search([{"offset": 9}, {"offset": 0}])}
 
     def loss(config):
-        return abs(config["x"] - 3)
+        assert config["data"].keys() == {"offset"}
+        return abs(config["x"] - 3) + config["data"]["offset"]
+
+    class CrashOnce(tune.Callback):
+        def on_step_begin(self, iteration, trials, **info):
+            if sum(trial.is_finished() for trial in trials) == 3 and not crashed.exists():
+                crashed.touch()
+                raise RuntimeError("the driver dies")
 
     def train(config):
         tune.report({"loss": loss(config)})
 
-    class CrashOnce(tune.Callback):
-        def on_step_begin(self, iteration, trials, **info):
-            if sum(trial.is_finished() for trial in trials) == 5 and not crashed.exists():
-                crashed.touch()
-                raise RuntimeError("the driver dies")
-
-    first = tuner(train, bare(seed=0), bowl_space(), 11, [CrashOnce()], max_concurrent_trials=1)
+    searcher = bare(seed=0, parameter_constraints=rules)
+    first = tuner(train, searcher, space(), 7, [CrashOnce()], max_concurrent_trials=1)
     with pytest.raises(RuntimeError, match="the driver dies"):
         first.fit()
     results = tune.Tuner.restore(str(tmp_path / "test"), train).fit()
-    expected = drive(make(bowl_space()), loss, 11)
-    assert sorted(r.config["x"] for r in results) == sorted(config["x"] for config in expected)
+    expected = drive(make(space(), parameter_constraints=rules), loss, 7)
+    assert sorted(r.metrics["loss"] for r in results) == sorted(map(loss, expected))
+    assert "one of several runs of its configuration. Use the searcher's `best()`" in log.text
+
+
+def test_a_config_object_that_hides_domains_is_refused_before_any_trial(tuner):
+    space = bowl_space() | {"net": make_dataclass("Net", ["width"])(tune.choice([8, 16]))}
+    with pytest.raises(ValueError, match=r"'net' is a Net .* `dataclasses.asdict\(config\)`"):
+        tuner(lambda config: {"loss": 0}, SMACSearch(), space, 2).fit()
+
+
+def test_free_slots_are_filled_at_once_and_repeats_are_timed(tuner):
+    class Watch(tune.Callback):
+        queued = 0
+
+        def on_trial_start(self, iteration, trials, trial, **info):
+            self.queued = self.queued or len(trials)
+
+    def train(config):
+        tune.report({"loss": config["x"], "size": 1 + config["__trial_index__"]})
+
+    searcher, watch = SMACSearch(seed=0, outcome_constraints=["size <= 1.5"]), Watch()
+    train = tune.with_resources(train, {"cpu": 2 / 3})
+    tuner(train, Repeater(searcher, 2), bowl_space(), 6, [watch], time_budget_s=600).fit()
+    assert searcher.study.clock.workers == 3
+    assert watch.queued == 4  # the second group is not divided
+    assert all(trial.seconds > 0 for trial in searcher.study.log)
+    assert searcher.study.log.feasible().tolist() == [True] * 3

@@ -1,5 +1,8 @@
 import json
 import statistics
+from argparse import Namespace
+from functools import partial
+from itertools import takewhile
 from types import SimpleNamespace
 
 import ConfigSpace as cs
@@ -7,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from omegaconf import OmegaConf
 from ray import tune
 from ray.tune.search.sample import Categorical, Float
 
@@ -21,7 +25,8 @@ def searcher(space, **options):
 
 def suggestions(space, count):
     """With no results to learn from, suggestions follow the space's own distribution."""
-    return drive(searcher(space), lambda _: None, count)
+    configs = map(searcher(space).suggest, map(str, range(count)))
+    return [*takewhile(lambda config: config != "FINISHED", configs)]
 
 
 def values(domain, count=200):
@@ -120,11 +125,24 @@ def test_a_space_of_constants_is_tried_once():
         tune.uniform(2, 1),
         tune.choice([]),
         Float(0, None),
+        Namespace(inner=Namespace(rates=[tune.uniform(0, 1)])),
+        tune.choice([partial(print, end=tune.choice("ab"))]),
     ],
 )
 def test_what_cannot_be_searched_is_refused_by_key(node):
     with pytest.raises(ValueError, match="'outer/1/inner'"):
         SMACSearch({"outer": [0, {"inner": node}]})
+
+
+def test_an_omegaconf_config_is_refused_with_the_line_that_converts_it():
+    config = OmegaConf.create({"net": {"lr": tune.uniform(0, 1)}}, flags={"allow_objects": True})
+    for space in (config, {"config": config}):
+        with pytest.raises(ValueError, match=r"`OmegaConf.to_container\(config, resolve=True\)`"):
+            SMACSearch(space)
+    constants = OmegaConf.create({"epochs": 3})
+    [found] = suggestions(OmegaConf.to_container(config, resolve=True) | {"rest": constants}, 1)
+    assert 0 <= found["net"]["lr"] <= 1
+    assert found["rest"] is constants
 
 
 def tangled():

@@ -8,29 +8,34 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from ray_warmstart.checkpoints.files import is_alike
 from ray_warmstart.checks import is_number, listed
+from ray_warmstart.space.columns import label
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Choice, Numeric, Parameter, same
 from ray_warmstart.space.template import Path, has_placeholders, has_slots, leaves, spell
 from ray_warmstart.space.tune import from_tune
-from ray_warmstart.tune_internals import hidden_objects
 
 
-def combine(own: Space | None, current: Space | None, param_space: Mapping[str, Any]) -> Space:
-    """The space to search. `param_space` may supply it, repeat it, or set constants in it.
+def combine(
+    own: Space | None,
+    current: Space | None,
+    param_space: Mapping[str, Any],
+    objects: Mapping[Any, Any],
+) -> Space:
+    """The space to search. `param_space` may supply it, repeat it, or add constants and grids.
 
     Args:
         own: The space that the searcher was constructed with.
         current: The space that its trials are in, perhaps from an earlier `param_space`.
         param_space: The Tuner's.
+        objects: What the placeholders in that stand for.
     """
     if current is None:
-        return from_tune(param_space, hidden_objects())
-    given = from_tune(_ordered_like(current.template, param_space), hidden_objects())
+        return from_tune(param_space, objects)
+    given = from_tune(_ordered_like(current.template, param_space), objects)
     if not len(given):
         base = current if own is None else own
-        return replace(base, template=_overlay(base.template, given.template))
+        return _over(base, given, replace(base, objects={**base.objects, **given.objects}))
     current, given = _agreed(current, given)
     if len(given) != len(current) or not all(map(_alike, current.parameters, given.parameters)):
         names = ", ".join(repr(parameter.name) for parameter in given.parameters)
@@ -39,7 +44,7 @@ def combine(own: Space | None, current: Space | None, param_space: Mapping[str, 
             "it in one place: as the searcher's `space`, or as the job's `param_space` (`hp_space` "
             "in Hugging Face's Trainer). The job's may still hold constants."
         )
-    return given if own is None else replace(given, template=_overlay(own.template, given.template))
+    return given if own is None else _over(own, given, given)
 
 
 def with_objects(saved: Space | None, current: Space | None) -> Space | None:
@@ -57,7 +62,32 @@ def restored(ours: Space | None, saved: Space | None) -> Space | None:
             f"The checkpoint is of another space, with {listed(p.name for p in saved.parameters)}. "
             "Give the searcher the same space or none, or use `continue_from`."
         )
-    return replace(ours, template=_overlay(saved.template, ours.template))
+    return _over(saved, ours, ours)
+
+
+def is_alike(a: Any, b: Any) -> bool:
+    """Whether one may be a copy of the other. Objects that cannot be compared go by their names."""
+    return same(a, b) or same(label(a), label(b))
+
+
+def _over(under: Space, over: Space, space: Space) -> Space:
+    """`space`, with the constants and grids of both. Where they differ, those of `over` count."""
+    template = _overlay(under.template, over.template)
+    fixed = {path for path, _ in leaves(over.template)}
+    axes = {path: xs for path, xs in under.axes.items() if path not in fixed} | dict(over.axes)
+    for path in axes:
+        template = _without(template, path, path)
+    return replace(space, template=template, axes=axes)
+
+
+def _without(node: Any, rest: Path, path: Path) -> Any:
+    """A template without the constant at `path`, of which `rest` lies within `node`."""
+    if not isinstance(node, dict) or rest[0] not in node:
+        return node
+    if rest[1:] and isinstance(node[rest[0]], dict):
+        return node | {rest[0]: _without(node[rest[0]], rest[1:], path)}
+    _overlay(node[rest[0]], None, path)  # refuses a searched key
+    return {key: child for key, child in node.items() if key != rest[0]}
 
 
 def _agreed(old: Space, new: Space) -> tuple[Space, Space]:

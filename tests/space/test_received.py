@@ -6,8 +6,7 @@ from pathlib import Path
 from ray import tune
 from ray.tune.utils import flatten_dict
 
-from ray_warmstart import SMACSearch
-from ray_warmstart.search import param_space
+from ray_warmstart import SMACSearch, tune_internals
 from tests.support.driving import as_tune_passes
 
 
@@ -15,7 +14,7 @@ def test_the_best_configuration_is_the_one_that_the_trial_received(monkeypatch):
     path, drawn = Path("train.csv"), tune.sample_from(len)
     space = {"x": tune.uniform(0, 1), "path": path, "net": {"sizes": [8, drawn], "head": drawn}}
     space = as_tune_passes(space)
-    monkeypatch.setattr(param_space, "hidden_objects", lambda: {space["path"]: path})
+    monkeypatch.setattr(tune_internals, "hidden_objects", lambda: {space["path"]: path})
     (searcher := SMACSearch()).set_search_properties("loss", "min", space)
     config = searcher.suggest("0") | {"path": path, "net": {"sizes": [8, 4], "head": {"units": 2}}}
     searcher.on_trial_complete("0", flatten_dict({"loss": 1, "config": config}))
