@@ -27,7 +27,7 @@ from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search.sample import Domain, Integer
 
 import ray_warmstart
-from benchmarks.peers import NoScheduler, OneEpoch, Optuna, OptunaPruner, RandomSearch
+from benchmarks.peers import Evolution, NoScheduler, OneEpoch, Optuna, OptunaPruner, RandomSearch
 from benchmarks.problems.problem import Job, Problem
 
 PACKAGE = Path(ray_warmstart.__file__).parent
@@ -74,6 +74,10 @@ def _peer(sampler: str, stopping: str | None, setup: Setup) -> Plugins:
 
 def _one_epoch(setup: Setup) -> Plugins:
     return RandomSearch(setup.problem.space, setup.seed), OneEpoch(setup.job.workers)
+
+
+def _cma(setup: Setup) -> Plugins:
+    return Evolution(setup.problem.space, setup.seed, setup.job.workers), NoScheduler()
 
 
 def _defaults(setup: Setup) -> Plugins:
@@ -139,7 +143,7 @@ METHODS = {
     "cfo": Method("FLAML's CFO", _cfo),
     "gp": Method("Optuna's GP", partial(_peer, "GP", None)),
     "nsga": Method("NSGA-II", partial(_peer, "NSGAII", None)),
-    "cma": Method("CMA-ES", partial(_peer, "CmaEs", None)),
+    "cma": Method("CMA-ES", _cma),
     "ours": Method("Our searcher", _ours, True),
     "cold": Method("`SMACSearch`", _cold, True),
     "lamcts": Method("`LAMCTSSearch`", partial(_alone, "LAMCTSSearch"), True),

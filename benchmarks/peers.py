@@ -117,6 +117,34 @@ class RandomSearch(Searcher):
         pass
 
 
+class Evolution(Searcher):
+    """CMA-ES on linear ranges, with a generation for each wave of trials.
+
+    Optuna's sampler would discard the trials that it suggests while a generation is running.
+    """
+
+    def __init__(self, space: Config, seed: int, population: int) -> None:
+        from cmaes import CMA
+
+        super().__init__("loss", "min")
+        bounds = np.array([(domain.lower, domain.upper) for domain in space.values()], float)
+        spread = np.ptp(bounds, axis=1).min() / 6  # as in Optuna
+        self._cma = CMA(bounds.mean(axis=1), spread, bounds, seed=seed, population_size=population)
+        self._keys, self._asked, self._told = [*space], {}, []
+
+    def suggest(self, trial_id: str) -> Config | None:
+        if len(self._asked) == self._cma.population_size:
+            return None
+        self._asked[trial_id] = self._cma.ask()
+        return dict(zip(self._keys, self._asked[trial_id].tolist(), strict=True))
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        self._told.append((self._asked[trial_id], result["loss"]))
+        if len(self._told) == self._cma.population_size:
+            self._cma.tell(self._told)
+            self._asked, self._told = {}, []
+
+
 class NoScheduler(FIFOScheduler):
     """Tune's own would scan every trial so far to choose the next, which `Replay` already knows."""
 

@@ -1,1 +1,1 @@
-"""The time and memory of importing, describing a table and reading a large store."""
+"""The time and memory of importing, describing a table and recording to a store."""
