@@ -15,8 +15,20 @@ from ray_warmstart.records import Run, Status, Trial
 from ray_warmstart.records.run import PER_TRIAL
 from ray_warmstart.records.trial import CUT_SHORT
 from ray_warmstart.records.winner import REPEATER_INDEX, equal_rows
-from ray_warmstart.space.columns import Column, digest, identity, is_absent, is_sealed, varies
+from ray_warmstart.space.columns import (
+    Column,
+    checksum,
+    digest,
+    identity,
+    is_absent,
+    is_sealed,
+    present,
+    varies,
+)
 from ray_warmstart.store.folder import anchor, short_scores
+
+CONVINCING = 8
+"""Runs of one length that share this many distinct scores are one, even if a column is missing."""
 
 
 def content_id(run: Run) -> str:
@@ -53,26 +65,18 @@ def averaged(run: Run, grid: Collection[str]) -> Run:
 
 
 def pairs_with(old: Run, new: Run) -> dict[int, int]:
-    """For trials of `new`, their positions in `old`. It is empty unless the runs are one.
+    """For trials of `new`, their positions in `old`. It is empty unless the runs are certainly one.
 
-    They are one if the larger has every trial of the smaller, with the same configuration and
-    result, and if the parameters of one include those of the other.
+    That is so if the larger has each trial of the smaller, with its configuration and its result.
     """
-    metric = new.metric if new.metric in old.scores else old.metric
-    before, after = short_scores(old.scores[metric]), short_scores(new.scores[new.metric])
-    shared = [key for key in new.configs if key in old.configs]
-    if not shared or {*before}.intersection(after) <= {""}:
-        return {}
-    if any((new.constants or {}).get(key, x) != x for key, x in (old.constants or {}).items()):
-        return {}
-    extras = [
-        [key for key, values in run.configs.items() if varies(values) and key not in other]
-        for run, other in ((old, {*new.configs, *new.scores}), (new, {*old.configs, *old.scores}))
-    ]
-    is_told_apart = any(varies(old.configs[key]) or varies(new.configs[key]) for key in shared)
-    if all(extras) or (any(extras) and not is_told_apart) or (extras[0] and len(new) > len(old)):
+    before, after = (
+        short_scores(old.scores[_metric(old, new)]),
+        short_scores(new.scores[new.metric]),
+    )
+    if {*before}.intersection(after) <= {""}:
         return {}
     # A search stores an object's digest, and Tune's files hold it as it prints.
+    shared = [key for key in new.configs if key in old.configs]
     keys = [k for k in shared if _has_objects(old.configs[k]) == _has_objects(new.configs[k])]
     waiting, earlier, later = defaultdict(list), old.trials(), new.trials()
     for i, config in enumerate(_configs(old, keys)):
@@ -84,70 +88,74 @@ def pairs_with(old: Run, new: Run) -> dict[int, int]:
                 if before[i] == after[j] if must_equal else _may_differ(earlier[i], later[j]):
                     waiting[config].remove(pairs.setdefault(j, i))
                     break
-    is_proven = any(before[i] == after[j] != "" for j, i in pairs.items())
-    return pairs if is_proven and len(pairs) == min(len(old), len(new)) else {}
+    equal = {after[j] for j, i in pairs.items() if before[i] == after[j]} - {""}
+    if not equal or len(pairs) < min(len(old), len(new)):
+        return {}
+    if len(old) == len(new) and len(equal) >= CONVINCING:
+        return pairs
+    is_alike = _explains(old, new, [*pairs]) and _explains(new, old, [*pairs.values()])
+    return pairs if is_alike else {}
 
 
-def merged(
-    old: Run, new: Run, pairs: dict[int, int], *, knows_failures: bool, is_dated: bool
-) -> Run:
+def merged(old: Run, new: Run, pairs: dict[int, int], *, knows_failures: bool) -> Run:
     """The one run to keep of two that have `pairs`. It is `old` itself if nothing is new.
 
-    Args:
-        old: The stored run.
-        new: The imported one.
-        pairs: What `pairs_with` found.
-        knows_failures: Whether `new` can tell a crashed trial from a finished one.
-        is_dated: Whether its date is that of its trials, and not of the import.
+    `knows_failures` says whether `new` can tell a crashed trial from a finished one.
     """
-    names = {} if new.metric in old.scores else {old.metric: new.metric}
-    earlier, trials = old.trials(), new.trials()
-    before = short_scores(old.scores[old.metric if names else new.metric])
-    after = short_scores(new.scores[new.metric])
+    metric, earlier, trials = _metric(old, new), old.trials(), new.trials()
+    before, after = short_scores(old.scores[metric]), short_scores(new.scores[new.metric])
     has_changed = len(new) > len(old) or len(new.modes) > len(old.modes)
-    scores = {metric: values.copy() for metric, values in new.scores.items()}
+    scores = {name: values.copy() for name, values in new.scores.items()}
+    known = {**old.scores, new.metric: old.scores[metric]}
     for j, i in pairs.items():
         was, now = earlier[i].status, trials[j].status
-        is_stale = (
+        if (
             (now in CUT_SHORT and was not in CUT_SHORT)
             or (was == "failed" and not knows_failures)
             or (before[i] == after[j] and was in ("stopped", "infeasible") and now == "finished")
-        )
-        if is_stale:
+        ):  # the stored trial knows better
             trials[j] = earlier[i]
-            for metric, values in old.scores.items():
-                if names.get(metric, metric) in scores:
-                    scores[names.get(metric, metric)][j] = values[i]
+            for name in scores.keys() & known.keys():
+                scores[name][j] = known[name][i]
         else:
             has_changed |= before[i] != after[j] or (now == "infeasible" != was)
             trials[j].source = earlier[i].source
-    kept = old
-    is_whole = all(
-        key in new.configs or key in new.scores or not varies(x) for key, x in old.configs.items()
-    )
-    if has_changed and is_whole and len(pairs) == len(old):
-        fixed = {
-            k: x[:1].repeat(len(new))
-            for k, x in old.configs.items()
-            if k not in new.configs and not varies(x)
-        }
+    lacking = {k: x for k, x in old.configs.items() if k not in new.configs and k not in scores}
+    if has_changed and len(pairs) == len(old) and not any(map(varies, lacking.values())):
         kept = replace(
             new.describing(trials, [trial.reports[-1] for trial in trials], new.metric),
-            id=old.id,
+            **{field: getattr(old, field) for field in ("id", "author", "account")},
+            created=new.created or old.created,
             budget_unit=new.budget_unit or old.budget_unit,
-            created=new.created if is_dated else old.created,
-            author=old.author,
-            account=old.account,
             scores=scores,
-            configs={**new.configs, **fixed},
-            integers=(*new.integers, *(key for key in old.integers if key in fixed)),
+            configs={**new.configs, **{k: x[:1].repeat(len(new)) for k, x in lacking.items()}},
+            integers=(*new.integers, *lacking.keys() & old.integers),
         )
-    modes = {**kept.modes, (kept.metric if names else new.metric): new.modes[new.metric]}
-    descriptions = {**new.descriptions, **old.descriptions}
-    if kept is old and modes == old.modes and descriptions == old.descriptions:
+    elif old.modes.get(metric) in (None, new.modes[new.metric]):
+        kept = old
+    else:
+        kept = replace(old, modes={**old.modes, metric: new.modes[new.metric]})
+    if kept is old and new.descriptions.keys() <= old.descriptions.keys():
         return old
     kind, fingerprint = old.kind or new.kind, old.fingerprint or new.fingerprint
-    return replace(kept, modes=modes, descriptions=descriptions, kind=kind, fingerprint=fingerprint)
+    descriptions = {**new.descriptions, **old.descriptions}
+    return replace(kept, descriptions=descriptions, kind=kind, fingerprint=fingerprint)
+
+
+def _metric(old: Run, new: Run) -> str:
+    """The stored name of the import's metric, which each form of results may name differently."""
+    return new.metric if new.metric in old.scores else old.metric
+
+
+def _explains(run: Run, other: Run, positions: list[int]) -> bool:
+    """Whether `run` has whatever these trials of `other` set, and the same constants."""
+    constants = run.constants or {}
+    for key, values in other.typed.items():
+        if key not in run.configs and key not in run.scores and varies(values):
+            cells = values[positions]
+            if any(checksum(x) != constants.get(key) for x in cells[present(cells)].tolist()):
+                return False
+    return all(constants.get(key, x) == x for key, x in (other.constants or {}).items())
 
 
 def _may_differ(a: Trial, b: Trial) -> bool:

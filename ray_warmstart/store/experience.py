@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from ray_warmstart.checks import Names, listed
 from ray_warmstart.experience.task import Task, check_task
 from ray_warmstart.families import vocabulary
 from ray_warmstart.importers import read_results
-from ray_warmstart.records import Run, sign
+from ray_warmstart.records import Run, as_float, sign
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.user import UserSpace, read_searched
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from ray_warmstart.transfer.explanation import Explanation
     from ray_warmstart.transfer.prior import TransferPrior
 
+FIRST_TRIALS = 32
 LISTED = (
     *("id", "model", "task", "kind", "created", "metric", "mode"),
     *("trials", "failed", "best", "author", "best_config"),
@@ -127,18 +127,20 @@ class Experience:
     ) -> tuple[str, Run]:
         """As `add`, but it tells whether the run was "added", "updated" or "unchanged"."""
         searched = None if space is None else read_searched(space)
-        names = [*(p.name for p in searched.parameters), *_grid(searched)] if searched else []
+        grid = getattr(searched, "grid_keys", ())
+        names = [*(p.name for p in searched.parameters), *grid] if searched else []
         read = read_results(results, names, experiment)
 
         def run_by(metric: Names | None, mode: Names | None) -> Run:
-            run = averaged(read.run(check_task(task), searched, metric, mode), _grid(searched))
+            run = averaged(read.run(check_task(task), searched, metric, mode), grid)
             return replace(run, id=content_id(run), author=self.folder.author)
 
         outcome, run = "added", run_by(metric, mode)
         _check_usable(run, searched)
-        # In a plain table, the metric of an earlier import may now look like a parameter.
-        columns = [*run.scores.values(), *(run.configs.values() if read.mixed else ())]
-        scores = {*chain(*(short_scores(values) for values in columns if values.dtype != object))}
+        # An earlier import may have been by another of the metrics.
+        first = [trial.reports[-1] for trial in read.trials[:FIRST_TRIALS] if trial.reports]
+        reported = [as_float(value) for report in first for value in report.metrics.values()]
+        scores = {*short_scores(np.concatenate([reported, *run.scores.values()]))}
         for old in self.folder.files_of_task(task.model, task.name, scores).values():
             new, pairs = run, pairs_with(old, run)
             if pairs and len(old.modes) > len(run.modes):  # it keeps the objectives that it had
@@ -148,9 +150,8 @@ class Experience:
                 except ValueError:
                     pairs = pairs if len(run) <= len(old) else {}
             if pairs:
-                kept = merged(
-                    old, new, pairs, knows_failures=read.knows_failures, is_dated=bool(read.date)
-                )
+                new = replace(new, created=read.date)
+                kept = merged(old, new, pairs, knows_failures=read.knows_failures)
                 if kept is old:
                     return "unchanged", old
                 outcome, run = "updated", kept
@@ -210,10 +211,6 @@ class Experience:
         if not own:
             warn_if_unknown(task.model, None if self.folder.is_builtin else self.folder)
         return TransferPrior(task, read_searched(space), own, metric, options)
-
-
-def _grid(space: Space | None) -> list[str]:
-    return [*getattr(space, "grid_keys", ())]
 
 
 def _check_usable(run: Run, space: Space | None) -> None:

@@ -11,7 +11,7 @@ import stat
 import uuid
 import warnings
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -33,6 +33,7 @@ from ray_warmstart.store.files import (
     descendants,
     folders,
     permission,
+    read_bytes,
     replace_file,
 )
 from ray_warmstart.store.progress import tracked
@@ -98,15 +99,12 @@ class Version:
     Attributes:
         stamp: Its size and time, which tell whether it has changed since.
         checksum: Of its bytes. A supplement applies only to the version that it names.
-        model: The model of its run.
-        run: That run, unless only the start of the file was read.
     """
 
     path: str
     stamp: tuple[int, int]
     checksum: str
-    model: str
-    run: Run | None
+    run: Run
 
 
 class RunFolder:
@@ -172,12 +170,12 @@ class RunFolder:
 
     def models(self) -> Iterator[str]:
         """The models that `files` has come across, and that of each model's folder."""
-        yield from {version.model for version in self._seen.values()}
+        yield from {version.run.model for version in self._seen.values()}
         for folder in filter(MODEL_FOLDER.fullmatch, folders(children(self.filesystem, self.root))):
             with suppress(PermissionError):
                 for task in folders(children(self.filesystem, folder)):
                     first = [*filter(_is_run, children(self.filesystem, task))][:1]
-                    if runs := self._runs(first, None):
+                    if runs := self._runs(first):
                         yield from (run.model for run in runs.values())
                         break
 
@@ -188,11 +186,11 @@ class RunFolder:
             return None
         try:
             with permission(f"read {info.path}"):
-                self._seen[info.path] = _decoded(info, self._fetch(info, None))
+                self._seen[info.path] = _decoded(info, self._fetch(info))
         except ValueError as error:
             raise ValueError(f"{info.path}: {error}") from error
         more = children(self.filesystem, f"{info.path}.more")
-        return self._runs([info, *more], None)[info.path]
+        return self._runs([info, *more])[info.path]
 
     def write(self, run: Run) -> Version:
         """Store `run` atomically, in place of its earlier version and that one's supplements."""
@@ -202,7 +200,7 @@ class RunFolder:
         self._store(path, data)
         self._delete_supplements(path)
         stamp = _stamp(self.filesystem.get_file_info(path))
-        return Version(path, stamp, _checksum(data), run.model, None)
+        return Version(path, stamp, _checksum(data), run)
 
     def is_current(self, version: Version) -> bool:
         return _stamp(self.filesystem.get_file_info(version.path)) == version.stamp
@@ -237,54 +235,43 @@ class RunFolder:
     def is_builtin(self) -> bool:
         return Path(self.root).is_relative_to(BUILTIN)
 
-    def _runs(self, listing: list[fs.FileInfo], model: str | None) -> dict[str, Run]:
-        """The runs in a listing, each joined with its supplements."""
-        versions = self._load(filter(_is_run, listing), model)
+    def _runs(self, listing: list[fs.FileInfo], model: str | None = None) -> dict[str, Run]:
+        """The runs in a listing, of this model or any, each joined with its supplements."""
+        versions = self._load([*filter(_is_run, listing)])
         more: dict[str, dict[int, fs.FileInfo]] = defaultdict(dict)
         for info in listing:
             found = SUPPLEMENT.fullmatch(info.path)
             if found and (of := versions.get(found["run"])) and of.checksum == found["version"]:
                 more[of.path][int(found["number"])] = info
-        runs = {path: v.run for path, v in sorted(versions.items()) if v.run is not None}
+        runs = {path: version.run for path, version in sorted(versions.items())}
         for path, numbered in more.items():
-            parts = self._load([numbered[number] for number in sorted(numbered)], None).values()
+            parts = self._load([numbered[number] for number in sorted(numbered)]).values()
             try:
-                runs[path] = run_file.joined(runs[path], [part.run for part in parts if part.run])
+                runs[path] = run_file.joined(runs[path], [part.run for part in parts])
             except ValueError as error:
                 warnings.warn(f"Skipping {path}.more: {error}.", stacklevel=4)
-        return runs
+        return {path: run for path, run in runs.items() if model in (None, run.model)}
 
-    def _load(self, infos: Iterable[fs.FileInfo], model: str | None) -> dict[str, Version]:
-        """The files of this model, or of any. Those that have not changed are not read again."""
-
-        def is_stale(info: fs.FileInfo) -> bool:
-            seen = self._seen.get(info.path)
-            if seen is None or seen.stamp != _stamp(info):
-                return True
-            return seen.run is None and model in (None, seen.model)
-
-        infos = [*infos]
+    def _load(self, infos: list[fs.FileInfo]) -> dict[str, Version]:
+        """Files that have not changed are not read again."""
+        seen = self._seen
+        stale = [i for i in infos if i.path not in seen or seen[i.path].stamp != _stamp(i)]
         with ThreadPoolExecutor(READERS) as pool:
-            reads = [(i, pool.submit(self._fetch, i, model)) for i in infos if is_stale(i)]
+            reads = [(info, pool.submit(self._fetch, info)) for info in stale]
             for info, read in tracked(reads, "Reading runs"):
-                self._seen.pop(info.path, None)
+                seen.pop(info.path, None)
                 try:
-                    self._seen[info.path] = _decoded(info, read.result())
+                    seen[info.path] = _decoded(info, read.result())
                 except FileNotFoundError:  # removed since the listing
                     continue
                 except (OSError, ValueError) as error:
                     warnings.warn(f"Skipping {info.path}: {error}.", stacklevel=5)
-        seen = (self._seen.get(info.path) for info in infos)
-        return {v.path: v for v in seen if v is not None and model in (None, v.model)}
+        return {info.path: version for info in infos if (version := seen.get(info.path))}
 
-    def _fetch(self, info: fs.FileInfo, model: str | None) -> bytes | str:
-        """A file's bytes or, if its start shows that it is another model's, that model."""
+    def _fetch(self, info: fs.FileInfo) -> bytes:
         if info.size > run_file.MOST_BYTES:
             raise ValueError(run_file.TOO_LARGE)
-        with self.filesystem.open_input_stream(info.path, compression=None) as file:
-            head = file.read(run_file.HEAD)
-            found = run_file.model_in(head)
-            return found if model and found not in (None, model) else head + file.read()
+        return read_bytes(self.filesystem, info.path)
 
     def _store(self, path: str, data: bytes) -> None:
         self._check_writable()
@@ -357,8 +344,5 @@ def _checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def _decoded(info: fs.FileInfo, fetched: bytes | str) -> Version:
-    if isinstance(fetched, str):
-        return Version(info.path, _stamp(info), "", fetched, None)
-    run = run_file.decode(fetched)
-    return Version(info.path, _stamp(info), _checksum(fetched), run.model, run)
+def _decoded(info: fs.FileInfo, data: bytes) -> Version:
+    return Version(info.path, _stamp(info), _checksum(data), run_file.decode(data))

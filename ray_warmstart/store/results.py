@@ -20,6 +20,7 @@ from ray_warmstart.records import STEPS, Objective, Report, Run, Status, Trial, 
 from ray_warmstart.records.early_stops import shorter_than_most, stopped_by_lengths
 from ray_warmstart.records.goal import read_constraints
 from ray_warmstart.records.trial import LIVE
+from ray_warmstart.records.winner import REPEATER_INDEX
 from ray_warmstart.roles import REPEATS, Roles, read_roles
 from ray_warmstart.space.columns import Columns, exact_columns, identity, label
 from ray_warmstart.space.core import Space
@@ -229,6 +230,7 @@ class Results:
             found = matcher.match(kept)
             spare = matcher.match([key for key in self.optional if key not in metrics])
             repeated = Roles(kept, matcher.space.roles).having(*REPEATS)
+            repeated += [key for key in kept if key == REPEATER_INDEX]
             kept = [*found.values(), *repeated] if self.mixed else kept
             kept += [
                 theirs

@@ -26,12 +26,9 @@ MOST_BYTES = 256_000_000
 TOO_LARGE = f"it holds over {MOST_BYTES // 10**6} MB, which is the limit for one run"
 ABSENT: dict[str, Any] = {}
 """Stands for a key that a trial did not have, since null is a value. No value is an object."""
-HEAD = 1024
-"""So many bytes of a file tell its model, unless the names are very long."""
 
 _MAPPINGS = ("roles", "constants", "account")
 _GAPS = {"raised": False, "curves": ()}
-_MODEL = re.compile(rb'\{"format":\d+,"id":"[^"]*","model":("(?:[^"\\]|\\.)*")')
 _DAMAGE = (OSError, EOFError, zlib.error, LookupError, TypeError, ValueError, AttributeError)
 
 
@@ -71,15 +68,6 @@ def decode(data: bytes) -> Run:
     if len(text) > MOST_BYTES:
         raise ValueError(TOO_LARGE)
     return from_json(text)
-
-
-def model_in(head: bytes) -> str | None:
-    """The model that the start of a file names, if any. Raises ValueError unless it is gzip."""
-    try:
-        found = _MODEL.match(zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(head, HEAD))
-        return found and json.loads(found[1])
-    except _DAMAGE as error:
-        raise _damaged(error) from error
 
 
 def joined(run: Run, supplements: Sequence[Run]) -> Run:

@@ -147,16 +147,10 @@ def test_a_search_opens_no_run_of_another_model(tmp_path):
     assert len(disk.read) == 2  # one run of each model
 
 
-def test_only_the_start_of_other_models_runs_is_read_outside_their_folders(tmp_path):
-    for model in ("net", 'ot"her'):
-        Experience(tmp_path / "copy").add(history(), task=Task(model), metric="loss", mode="min")
-    for path, data in files(tmp_path).items():
-        if b'"model":"net"' not in gzip.decompress(data):
-            path.write_bytes(data[:-8])
-    experience = Experience(tmp_path)
-    assert [run.model for run in experience.runs("net")] == ["net"]
-    with pytest.warns(UserWarning, match="damaged"):
-        assert experience.runs('ot"her') == []
+def test_an_import_opens_no_unrelated_import(tmp_path):
+    ids = [add(Experience(tmp_path), history(seed, trials=4)) for seed in range(5)]
+    assert add((disk := Disk()).store(tmp_path), history(3, trials=6)[::-1]) == ids[3]
+    assert len({*disk.read}) == 1
 
 
 def test_the_trials_written_for_a_result_do_not_grow_with_the_run(tmp_path):

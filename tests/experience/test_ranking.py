@@ -1,10 +1,18 @@
 """The rule for the winner."""
 
-import numpy as np
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+import json
 
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from optuna.distributions import FloatDistribution, IntDistribution
+from optuna.trial import TrialState, create_trial
+from ray import tune
+
+from ray_warmstart import Experience, Task, WarmStartSearch
 from ray_warmstart.records import Goal, Report, Trial
 from ray_warmstart.records.winner import Ranking
 
@@ -55,3 +63,79 @@ def test_the_winner_is_the_best_and_is_on_the_front(cells, objective):
     winner = ranked.winner(objective)
     assert ranked.groups[winner] in ranked.groups[ranked.front()]
     assert ranked.means[winner, objective] == np.min(ranked.means[:, objective])
+
+
+def test_a_configuration_that_lacks_folds_cannot_win():
+    folds = {0.1: [0.1], 0.2: [0.1, 0.5, 0.5], 0.3: [0.2, 0.4, 0.4]}
+    rows = [({"x": x, "fold": k}, {"loss": y}) for x in folds for k, y in enumerate(folds[x])]
+    assert ranking(rows).winner() == 4
+
+
+def tune_folder(path, rows):
+    for number, (config, metrics, _) in enumerate(rows):
+        (folder := path / f"trial_{number:02}").mkdir(parents=True)
+        result = {"config": config, "trial_id": str(number), "timestamp": 1615809600 + number}
+        (folder / "result.json").write_text(json.dumps(result | metrics))
+    names = {"finished": "TERMINATED", "failed": "ERROR", "running": "RUNNING"}
+    entries = [
+        json.dumps({"relative_logdir": f"trial_{number:02}", "status": names[status]})
+        for number, (_, _, status) in enumerate(rows)
+    ]
+    (path / "experiment_state-1.json").write_text(json.dumps({"checkpoints": entries}))
+    return path
+
+
+def table(path, rows):
+    return pd.DataFrame([config | metrics | {"status": status} for config, metrics, status in rows])
+
+
+def csv_file(path, rows):
+    table(path, rows).to_csv(path.with_suffix(".csv"), index=False)
+    return path.with_suffix(".csv")
+
+
+def optuna_study(path, rows):
+    study = optuna.create_study(directions=["minimize", "maximize"])
+    ranges = {"x": FloatDistribution(0, 1), "seed": IntDistribution(0, 9)}
+    for config, metrics, status in rows:
+        state = TrialState.COMPLETE if status == "finished" else TrialState.PRUNED
+        values = [*metrics.values()]
+        study.add_trial(
+            create_trial(params=config, distributions=ranges, values=values, state=state)
+        )
+    return study
+
+
+levels = st.sampled_from([0.1, 0.2, 0.3, 0.7])
+ends = st.sampled_from(["finished", "finished", "finished", "failed", "running"])
+
+
+@settings(max_examples=12)
+@given(st.lists(st.tuples(levels, st.integers(0, 9), levels, levels, ends), min_size=2, max_size=8))
+@pytest.mark.filterwarnings("ignore:There is no experience")
+def test_a_search_and_its_import_by_any_route_agree_on_the_winner(tmp_path_factory, cells):
+    cells = [(0.9, 0, 0.3, 0.2, "finished"), *{cell[:2]: cell for cell in cells}.values()]
+    rows = [({"x": x, "seed": seed}, {"a": a, "b": b}, status) for x, seed, a, b, status in cells]
+    folder, task = tmp_path_factory.mktemp("job"), Task("net", "weekly")
+    space = {"x": tune.uniform(0, 1), "seed": tune.randint(0, 10)}
+    goal, points = {"metric": ["a", "b"], "mode": ["min", "max"]}, [row[0] for row in rows]
+    stores = [Experience(folder / "recorded")]
+    searcher = WarmStartSearch(
+        space, **goal, points_to_evaluate=points, task=task, experience=stores[0]
+    )
+    assert [searcher.suggest(str(number)) for number in range(len(rows))] == points
+    for number, (_, metrics, status) in enumerate(rows):
+        searcher.on_trial_result(str(number), metrics)
+        if status != "running":
+            searcher.on_trial_complete(str(number), metrics, error=status == "failed")
+    best = searcher.best()
+    for route in (tune_folder, table, csv_file, optuna_study):
+        stores.append(Experience(folder / "stores" / route.__name__))
+        stores[-1].add(route(folder / route.__name__, rows), task=task, **goal)
+    for store in stores:
+        [listed] = store.to_dataframe().to_dict("records")
+        assert (listed["best_config"], listed["best"]) == (
+            best.config,
+            pytest.approx(best.observed),
+        )
+    assert stores[0].suggest(task, space, 1, metric="a") == [best.config]

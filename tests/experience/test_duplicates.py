@@ -1,0 +1,96 @@
+"""An import replaces a run only if it is certainly that run."""
+
+import pandas as pd
+import pytest
+from ray import tune
+
+from ray_warmstart import Experience, Task, WarmStartSearch
+from tests.support.driving import drive
+from tests.support.histories import add, history
+
+pytestmark = pytest.mark.filterwarnings("ignore:There is no experience")
+
+LOSSES = [0.05, 0.025, 0.025]
+SWEEP = pd.DataFrame({"C": [1, 10, 100], "seed": 0, "loss": LOSSES})
+
+
+@pytest.fixture
+def experience(tmp_path):
+    return Experience(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        pd.DataFrame({"gamma": [1, 2, 3, 4], "seed": 0, "loss": [*LOSSES, 0.05]}),
+        SWEEP.rename(columns={"C": "gamma"}),
+        SWEEP.assign(gamma=[1, 2, 3]),
+        pd.concat([SWEEP.assign(gamma=gamma) for gamma in (1, 2)]),
+        SWEEP.assign(seed=1),
+        SWEEP.assign(loss=[0.05, 0.1, 0.2], state=["COMPLETE", "PRUNED", "PRUNED"]),
+    ],
+    ids=["longer", "as long", "one more parameter", "a grid", "another seed", "pruned"],
+)
+def test_another_sweep_with_tied_scores_is_another_run(tmp_path, other):
+    for order, tables in enumerate([(SWEEP, other), (other, SWEEP)]):
+        experience = Experience(tmp_path / str(order))
+        assert len({add(experience, table) for table in tables}) == 2
+        assert sorted(map(len, experience.runs())) == sorted(map(len, tables))
+
+
+@pytest.mark.parametrize("columns", [{"k": 3}, {"data": ["/a", "/b", "/c"]}])
+def test_what_is_not_stored_as_itself_still_tells_runs_apart(experience, columns):
+    add(experience, SWEEP.assign(**columns), space={"C": tune.randint(1, 101), **columns})
+    other = {k: [f"{x}2" for x in v] if isinstance(v, list) else v + 1 for k, v in columns.items()}
+    add(experience, SWEEP.assign(**other), space={"C": tune.randint(1, 101), **other})
+    assert len(experience.runs()) == 2
+
+
+def test_an_import_leaves_a_recorded_run_alone(experience):
+    space = {"C": tune.choice([1, 10, 100]), "seed": 0}
+    searcher = WarmStartSearch(space, "loss", "min", task=Task("net"), experience=experience)
+    drive(searcher, lambda config: LOSSES[config["C"] > 1], 3)
+    [recorded] = experience.runs()
+    assert add(experience, SWEEP.rename(columns={"C": "gamma"})) != recorded.id
+    assert add(experience, SWEEP) == recorded.id
+    assert len(experience.runs()) == 2
+
+
+@pytest.mark.parametrize("metric", ["loss", "cost"])
+def test_a_grown_table_keeps_the_objectives_that_it_had(experience, metric):
+    table = history(trials=6).assign(cost=[3.5, 1.5, 4.5, 1.25, 5.5, 9.5])
+    first = add(experience, table[:4], metric=["loss", "cost"], mode=["min", "min"])
+    assert add(experience, table, metric=metric) == first
+    [run] = experience.runs()
+    assert run.configs.keys() == {"lr", "dropout", "activation"}
+    assert [*run.modes] == ["loss", "cost"]
+    assert run.scores["cost"].tolist() == table["cost"].tolist()
+
+
+def test_a_table_may_grow_into_a_new_branch_and_vary_what_was_constant(experience):
+    table = pd.DataFrame({"x": [1, 2, 3], "k": [3, 3, 4], "y": [None, None, 5], "loss": LOSSES})
+    assert add(experience, table[:2].dropna(axis=1)) == add(experience, table)
+    assert [*map(len, experience.runs())] == [3]
+
+
+def test_a_repeaters_job_is_stored_as_one_result_for_each_configuration(experience):
+    table = pd.DataFrame({"config/x": [0.8] * 3 + [0.2] * 3 + [0.5]})
+    table["config/__trial_index__"] = [0, 1, 2, 0, 1, 2, 0]
+    add(experience, table.assign(loss=[0.7, 0.1, 0.7, 0.30, 0.31, 0.29, 0.2]))
+    [run] = experience.runs()
+    assert [trial.config for trial in run.trials()] == [{"x": 0.8}, {"x": 0.2}, {"x": 0.5}]
+    assert run.scores["loss"].tolist() == pytest.approx([0.5, 0.3, 0.2])
+    assert run.statuses == ("finished", "finished", "interrupted")
+    assert experience.suggest(Task("net"), {"x": tune.uniform(0, 1)}, 1)[0]["x"] != 0.8
+
+
+def test_a_parameter_that_a_run_never_set_is_at_the_librarys_default(experience):
+    task = Task("xgboost", "weekly")
+    table = pd.DataFrame({"eta": [0.05, 0.2, 0.4], "loss": LOSSES[::-1]})
+    experience.add(table, task=task, metric="loss", mode="min")
+    space = {
+        "eta": tune.loguniform(0.01, 1),
+        "max_depth": tune.randint(2, 30),
+        "subsample": tune.uniform(0.2, 1),
+    }
+    assert experience.suggest(task, space, 1) == [{"eta": 0.05, "max_depth": 6, "subsample": 1}]
