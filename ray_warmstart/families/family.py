@@ -3,24 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from ray import tune
+from ray.tune.search.sample import Categorical
 
 from ray_warmstart.families.trees import Trees
 from ray_warmstart.space.columns import Columns
-from ray_warmstart.space.matching.sources import Vocabulary
+from ray_warmstart.space.matching.sources import TableShape, Vocabulary
 from ray_warmstart.space.parameters import Array
 
 
 @dataclass(frozen=True)
-class Family:
-    """A model library's parameters, as experience sees them.
+class ModelSpace:
+    """A model's parameters.
 
     Attributes:
-        space: Makes the Tune space that the built-in experience covers.
-        vocabulary: The names and defaults of its parameters.
+        space: Makes their Tune space, for a target and weights of about 1.
+        vocabulary: Their names and defaults.
+    """
+
+    space: Callable[[], dict[str, Any]]
+    vocabulary: Vocabulary
+
+    def on(self, table: TableShape) -> dict[str, Any]:
+        """The space in a table's units. They are rounded, so that a grown table keeps its space."""
+        space = self.space()
+        for name, exact in self.vocabulary.on(table).units.items():
+            if name in space and (unit := rounded(exact)) != 1:
+                space[name] = _times(space[name], unit)
+        return space
+
+
+@dataclass(frozen=True)
+class Family(ModelSpace):
+    """A model that there are built-in runs of.
+
+    Attributes:
         coordinates: Places configurations, given as a column per parameter, so that those
             about one unit apart behave differently. It must accept values outside `space`.
             Its divisors are Gaussian-process length scales, fitted to the built-in runs.
@@ -31,13 +52,49 @@ class Family:
             take them at their defaults, and favour those.
     """
 
-    space: Callable[[], dict[str, Any]]
-    vocabulary: Vocabulary
     coordinates: Callable[[Columns], Array]
     trees: Callable[[Columns], Trees] | None = None
     rounds: str | None = None
     default_patience: Callable[[float], float | None] = lambda rows: None
     unproven: tuple[str, ...] = ()
+
+
+def penalty(highest: float) -> Categorical:
+    """0, 0.001, 0.002, 0.005, 0.01 and so on. A range on a log scale could not hold the 0."""
+    steps = (float(f"{digit}e{power}") for power in range(-3, 3) for digit in (1, 2, 5))
+    return tune.choice([0.0, *(step for step in steps if step <= highest)])
+
+
+def in_units(vocabulary: Vocabulary, units: Callable[..., dict[str, float]]) -> Vocabulary:
+    """A vocabulary some of whose parameters scale with the table.
+
+    Args:
+        units: Gives their units, from the table's scales as keywords: the `target`'s deviation,
+            the mean `weight` and, if it was measured, the features' `variance`.
+    """
+
+    def for_table(table: TableShape) -> Vocabulary:
+        plain, found = vocabulary.on(table), units(**{"target": 1, "weight": 1, **table.scales})
+        numbers = found.keys() & plain.defaults.keys() - plain.words.keys()
+        defaults = {**plain.defaults, **{k: plain.defaults[k] / found[k] for k in numbers}}
+        return replace(plain, defaults=defaults, units=found, for_table=for_table)
+
+    return replace(vocabulary, for_table=for_table)
+
+
+def boosting_units(split_gain: str) -> Callable[..., dict[str, float]]:
+    """Hessians are in the weights' unit, and gradients also in the target's."""
+    return lambda target, weight, **_: {
+        "min_child_weight": weight,
+        "reg_lambda": weight,
+        "reg_alpha": weight * target,
+        split_gain: weight * target**2,
+    }
+
+
+def rounded(scale: float) -> float:
+    """To the nearest power of ten."""
+    return float(f"1e{round(np.log10(scale))}")
 
 
 def log(values: Array | float, shift: float = 0) -> Array:
@@ -61,3 +118,12 @@ def tree_depth(leaves: Array, max_depth: Array) -> Array:
 def spellings(**aliases: str) -> dict[str, str]:
     """From each name's space-separated aliases to a lookup of names by alias."""
     return {alias: name for name, others in aliases.items() for alias in others.split()}
+
+
+def _times(domain: Any, unit: float) -> Any:
+    def scaled(value: float) -> float:
+        return float(f"{value * unit:.3g}")
+
+    if isinstance(domain, Categorical):
+        return tune.choice([*map(scaled, domain.categories)])
+    return tune.loguniform(scaled(domain.lower), scaled(domain.upper))

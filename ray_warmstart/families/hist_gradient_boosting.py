@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from ray import tune
 
-from ray_warmstart.families.family import Family, log, shrinkage, tree_depth
+from ray_warmstart.families.family import Family, in_units, log, penalty, shrinkage, tree_depth
 from ray_warmstart.families.trees import Trees
 from ray_warmstart.space.columns import Columns
 from ray_warmstart.space.matching.sources import Vocabulary
@@ -20,7 +20,7 @@ def space() -> dict[str, Any]:
         "learning_rate": tune.loguniform(0.01, 0.5),
         "max_leaf_nodes": tune.lograndint(2, 513),
         "min_samples_leaf": tune.lograndint(2, 401),
-        "l2_regularization": tune.loguniform(0.001, 100.0),
+        "l2_regularization": penalty(100),
         "max_features": tune.uniform(0.1, 1.0),
         "max_bins": tune.lograndint(15, 256),
     }
@@ -55,23 +55,25 @@ def trees(config: Columns) -> Trees:
     )
 
 
+_VOCABULARY = Vocabulary(
+    defaults={
+        "max_iter": 100,
+        "learning_rate": 0.1,
+        "max_leaf_nodes": 31,
+        "max_depth": 64,
+        "min_samples_leaf": 20,
+        "l2_regularization": 0,
+        "max_features": 1,
+        "max_bins": 255,
+    },
+    untuned={"early_stopping": "auto", "class_weight": None},
+    words={"max_leaf_nodes": {None: 1024}, "max_depth": {None: 64}},
+    hint="hist_?gradient_?boosting|histgb|hgbt?",
+)
+
 HIST_GRADIENT_BOOSTING = Family(
     space,
-    Vocabulary(
-        defaults={
-            "max_iter": 100,
-            "learning_rate": 0.1,
-            "max_leaf_nodes": 31,
-            "max_depth": 64,
-            "min_samples_leaf": 20,
-            "l2_regularization": 0,
-            "max_features": 1,
-            "max_bins": 255,
-        },
-        untuned={"early_stopping": "auto", "class_weight": None},
-        words={"max_leaf_nodes": {None: 1024}, "max_depth": {None: 64}},
-        hint="hist_?gradient_?boosting|histgb|hgbt?",
-    ),
+    in_units(_VOCABULARY, lambda weight, **_: {"l2_regularization": weight}),
     coordinates,
     trees,
     rounds="max_iter",

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 from ray import tune
 
-from ray_warmstart.families.family import Family, log, shrinkage, spellings, tree_depth
+from ray_warmstart.families.family import (
+    Family,
+    boosting_units,
+    in_units,
+    log,
+    penalty,
+    shrinkage,
+    spellings,
+    tree_depth,
+)
 from ray_warmstart.families.trees import Trees
 from ray_warmstart.space.columns import Columns
 from ray_warmstart.space.matching.sources import Vocabulary
@@ -24,8 +33,8 @@ def space() -> dict[str, Any]:
         "colsample_bytree": tune.uniform(0.1, 1.0),
         "subsample": tune.uniform(0.4, 1.0),
         "subsample_freq": 1,  # at its default of 0, LightGBM ignores `subsample`
-        "reg_alpha": tune.loguniform(0.001, 10.0),
-        "reg_lambda": tune.loguniform(0.001, 100.0),
+        "reg_alpha": penalty(10),
+        "reg_lambda": penalty(100),
         "max_bin": tune.lograndint(15, 1024),
         "extra_trees": tune.choice([False, True]),
     }
@@ -146,4 +155,10 @@ _VOCABULARY = Vocabulary(
     switches={"subsample": "subsample_freq"},
 )
 
-LIGHTGBM = Family(space, _VOCABULARY, coordinates, trees, rounds="n_estimators")
+LIGHTGBM = Family(
+    space,
+    in_units(_VOCABULARY, boosting_units("min_split_gain")),
+    coordinates,
+    trees,
+    rounds="n_estimators",
+)

@@ -16,12 +16,12 @@ from ray_warmstart.space.parameters import Array
 
 def space() -> dict[str, Any]:
     return {
-        "hidden_layer_sizes": tune.choice([(16,), (64,), (128,), (32, 32), (64, 64)]),
+        "hidden_layer_sizes": tune.choice([(16,), (64,), (128,), (32, 32), (64, 64), (100,)]),
         "activation": tune.choice(["relu", "tanh"]),
         "alpha": tune.loguniform(0.00001, 10.0),
         "learning_rate_init": tune.loguniform(0.0003, 0.1),
         "batch_size": tune.lograndint(64, 513),
-        "max_iter": tune.lograndint(10, 151),
+        "max_iter": tune.lograndint(10, 201),
     }
 
 

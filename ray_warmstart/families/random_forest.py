@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from ray import tune
 
-from ray_warmstart.families.family import Family, log, tree_depth
+from ray_warmstart.families.family import Family, ModelSpace, log, tree_depth
 from ray_warmstart.families.trees import Trees
 from ray_warmstart.space.columns import Columns
 from ray_warmstart.space.matching.sources import TableShape, Vocabulary
@@ -90,3 +90,8 @@ def vocabulary(table: TableShape) -> Vocabulary:
 
 
 RANDOM_FOREST = Family(space, vocabulary(TableShape()), coordinates, trees)
+EXTRA_TREES = ModelSpace(
+    lambda: {name: domain for name, domain in space().items() if name != "max_samples"},
+    vocabulary(TableShape()),
+)
+"""They take no bootstrap samples by default."""

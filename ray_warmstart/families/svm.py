@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from ray import tune
 
-from ray_warmstart.families.family import Family, log
+from ray_warmstart.families.family import Family, in_units, log
 from ray_warmstart.space.columns import Columns
 from ray_warmstart.space.matching.sources import TableShape, Vocabulary
 from ray_warmstart.space.parameters import Array
@@ -47,4 +47,9 @@ def vocabulary(table: TableShape) -> Vocabulary:
     )
 
 
-SVM = Family(space, vocabulary(TableShape()), coordinates)
+def units(target: float, weight: float, variance: float | None = None) -> dict[str, float]:
+    """Unless what reaches the model was measured, it is taken to be standardised."""
+    return {"C": 1 / weight} if variance is None else {"C": target / weight, "gamma": 1 / variance}
+
+
+SVM = Family(space, in_units(vocabulary(TableShape()), units), coordinates)

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 from ray import tune
 
-from ray_warmstart.families.family import Family, log, shrinkage, spellings, tree_depth
+from ray_warmstart.families.family import (
+    Family,
+    boosting_units,
+    in_units,
+    log,
+    penalty,
+    shrinkage,
+    spellings,
+    tree_depth,
+)
 from ray_warmstart.families.trees import Trees
 from ray_warmstart.space.columns import Columns
 from ray_warmstart.space.matching.sources import Vocabulary
@@ -22,8 +31,8 @@ def space() -> dict[str, Any]:
         "min_child_weight": tune.loguniform(0.05, 200.0),
         "subsample": tune.uniform(0.4, 1.0),
         "colsample_bytree": tune.uniform(0.1, 1.0),
-        "gamma": tune.loguniform(0.001, 10.0),
-        "reg_alpha": tune.loguniform(0.001, 10.0),
+        "gamma": penalty(10),
+        "reg_alpha": penalty(10),
         "reg_lambda": tune.loguniform(0.01, 100.0),
         "max_bin": tune.lograndint(16, 1025),
     }
@@ -71,46 +80,44 @@ def _node_columns(config: Columns) -> Array:
     return config["colsample_bylevel"] * config["colsample_bynode"]
 
 
-XGBOOST = Family(
-    space,
-    Vocabulary(
-        defaults={
-            "n_estimators": 100,
-            "learning_rate": 0.3,
-            "max_depth": 6,
-            "max_leaves": 0,
-            "min_child_weight": 1,
-            "subsample": 1,
-            "colsample_bytree": 1,
-            "gamma": 0,
-            "reg_alpha": 0,
-            "reg_lambda": 1,
-            "max_bin": 256,
-            "colsample_bylevel": 1,
-            "colsample_bynode": 1,
-            "max_cat_threshold": 64,
-        },
-        untuned={
-            "max_leaves": 0,
-            "booster": "gbtree",
-            "tree_method": "hist",
-            "grow_policy": "depthwise",
-            "max_delta_step": 0,
-            "scale_pos_weight": 1,
-            "num_parallel_tree": 1,
-            "sampling_method": "uniform",
-            "max_cat_to_onehot": 4,
-        },
-        aliases=spellings(
-            n_estimators="num_boost_round num_round num_rounds nrounds",
-            learning_rate="eta",
-            gamma="min_split_loss",
-            reg_alpha="alpha",
-            reg_lambda="lambda",
-        ),
-        hint="xgboost|xgb",
+_VOCABULARY = Vocabulary(
+    defaults={
+        "n_estimators": 100,
+        "learning_rate": 0.3,
+        "max_depth": 6,
+        "max_leaves": 0,
+        "min_child_weight": 1,
+        "subsample": 1,
+        "colsample_bytree": 1,
+        "gamma": 0,
+        "reg_alpha": 0,
+        "reg_lambda": 1,
+        "max_bin": 256,
+        "colsample_bylevel": 1,
+        "colsample_bynode": 1,
+        "max_cat_threshold": 64,
+    },
+    untuned={
+        "max_leaves": 0,
+        "booster": "gbtree",
+        "tree_method": "hist",
+        "grow_policy": "depthwise",
+        "max_delta_step": 0,
+        "scale_pos_weight": 1,
+        "num_parallel_tree": 1,
+        "sampling_method": "uniform",
+        "max_cat_to_onehot": 4,
+    },
+    aliases=spellings(
+        n_estimators="num_boost_round num_round num_rounds nrounds",
+        learning_rate="eta",
+        gamma="min_split_loss",
+        reg_alpha="alpha",
+        reg_lambda="lambda",
     ),
-    coordinates,
-    trees,
-    rounds="n_estimators",
+    hint="xgboost|xgb",
+)
+
+XGBOOST = Family(
+    space, in_units(_VOCABULARY, boosting_units("gamma")), coordinates, trees, rounds="n_estimators"
 )

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from ray import tune
-from ray.tune.search.sample import Categorical
+from ray.tune.search.sample import Categorical, Domain
 
 from ray_warmstart.checks import is_number
 from ray_warmstart.space.parameters import Choice, Numeric, plain
 
 BRANCH = "params"
 """The key of the choice among the dicts of a list."""
-LEVELS = np.linspace(0, 1, 257).clip(1e-4, 1 - 1e-4)
+MARGIN = 1e-4
+LEVELS = np.linspace(0, 1, 257).clip(MARGIN, 1 - MARGIN)
 """The probabilities at which a distribution is read."""
 DRAWS = 1024
 LOG_SCALE_RATIO = 100
@@ -44,6 +44,8 @@ def options(node: Any) -> list[Any]:
 
 
 def _domain(key: str, values: Any) -> Any:
+    if isinstance(values, Domain):
+        return values
     if hasattr(values, "rvs"):
         return _from_scipy(key, values)
     if type(values).__module__ == "optuna.distributions":
@@ -52,14 +54,25 @@ def _domain(key: str, values: Any) -> Any:
         return tune.randint(values.start, values.stop)
     if isinstance(values, Set):
         values = sorted(values, key=repr)  # a set's own order differs between processes
-    if isinstance(values, Sequence | np.ndarray | pd.Index) and not isinstance(values, str):
-        return _choice(values)
-    return values
+    if isinstance(values, tuple) and (ranged := _from_skopt(key, *values)):
+        return ranged
+    is_listed = isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping)
+    return _choice(values) if is_listed and not hasattr(values, "get_params") else values
 
 
 def _choice(values: Iterable[Any]) -> Any:
     values = [*map(plain, values)]
     return values[0] if len(values) == 1 else tune.choice(values)
+
+
+def _from_skopt(key: str, *items: Any) -> Numeric | None:
+    """A range as scikit-optimize writes it, such as `(1e-3, 10, "log-uniform")`."""
+    match items:
+        case (low, high, str(scale)) if scale in ("uniform", "log-uniform") and is_number(low):
+            is_integer = isinstance(low, Integral) and isinstance(high, Integral)
+            step = 1 if is_integer else None
+            return Numeric(key, plain(low), plain(high), scale != "uniform", step, is_integer)
+    return None
 
 
 def _from_optuna(key: str, distribution: Any) -> Any:
@@ -79,16 +92,19 @@ def _from_scipy(key: str, distribution: Any) -> Any:
         low, high = map(plain, distribution.support())
         if name == "randint":
             return Numeric(key, low, high, step=1, integer=True)
-        return Numeric(key, low, high, log=name != "uniform")
-    rng = np.random.RandomState(0)
+        # SciPy never draws an end, and estimators refuse some, such as C=0 or a share of 1.
+        margin = MARGIN * (high - low) if name == "uniform" else 0
+        return Numeric(key, low + margin, high - margin, log=name != "uniform")
+    rng, is_discrete = np.random.RandomState(0), hasattr(distribution, "pmf")
     if hasattr(distribution, "ppf"):
         values = distribution.ppf(LEVELS).tolist()
-        values = [*map(int, values)] if hasattr(distribution, "pmf") else values
+        if is_discrete and not np.mod(values, 1).any():
+            values = [*map(int, values)]
     else:
         values = [plain(distribution.rvs(random_state=rng)) for _ in range(DRAWS)]
     if not all(map(is_number, values)):
         return _choice(values)
-    if all(isinstance(value, Integral) for value in values):
+    if is_discrete or len({*values}) < DRAWS / 8 or all(isinstance(v, Integral) for v in values):
         numbers, counts = zip(*sorted(Counter(values).items()), strict=True)
         return Choice(key, numbers, ordered=True, weights=counts)
     quantiles = np.quantile(values, np.linspace(0, 1, len(LEVELS))).tolist()

@@ -1,4 +1,4 @@
-"""Recognising the model inside an estimator, and the space that suits it."""
+"""Recognising the model inside an estimator, and reading its settings."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from ray_warmstart.families import CLASSIFIER, CLASSIFIERS, FAMILIES, search_space, vocabulary
+from ray_warmstart.families import CHOICES, CLASSIFIERS, FAMILIES, vocabulary
 from ray_warmstart.sklearn.distributions import options
+from ray_warmstart.sklearn.fitting import PATIENCE
 
 CLASSES = {
     "lightgbm.LGBMModel": "lightgbm",
@@ -21,11 +22,18 @@ CLASSES = {
     "sklearn.BaseHistGradientBoosting": "hist_gradient_boosting",
     "sklearn.RandomForestClassifier": "random_forest",
     "sklearn.RandomForestRegressor": "random_forest",
+    "sklearn.ExtraTreesClassifier": "extra_trees",
+    "sklearn.ExtraTreesRegressor": "extra_trees",
+    "sklearn.LogisticRegressionCV": None,  # it chooses its own C
+    "sklearn.LogisticRegression": "logistic_regression",
+    "sklearn.Ridge": "ridge",
+    "sklearn.RidgeClassifier": "ridge",
+    "sklearn.ElasticNet": "elastic_net",
     "sklearn.SVC": "svm",
     "sklearn.SVR": "svm",
     "sklearn.BaseMultilayerPerceptron": "mlp",
 }
-"""Families by package and class. Names, so that no library is imported to look for its class."""
+"""Models by package and class. Names, so that no library is imported to look for its class."""
 RULED_OUT: Mapping[str, Sequence[tuple[str, tuple[Any, ...], str]]] = {
     "lightgbm": [
         ("boosting_type", ("goss",), "subsample subsample_freq"),
@@ -47,7 +55,9 @@ THREADS = {
     "xgboost": "n_jobs",
     "catboost": "thread_count",
     "random_forest": "n_jobs",
+    "extra_trees": "n_jobs",
 }
+DEVICES = ("device", "device_type", "task_type", "tree_method")
 
 
 @dataclass(frozen=True)
@@ -67,67 +77,65 @@ class Model:
         return cls(estimator, prefix) if inner is None else cls.inside(inner[1], prefix + inner[0])
 
     @property
-    def family(self) -> str | None:
+    def kind(self) -> str | None:
+        """Its name for `search_space`, if it has a built-in space."""
         names = (f"{c.__module__.split('.')[0]}.{c.__name__}" for c in type(self.estimator).__mro__)
         return next((CLASSES[name] for name in names if name in CLASSES), None)
 
     @property
     def name(self) -> str:
         """What its runs are stored under."""
-        return self.family or type(self.estimator).__name__
+        return self.kind if self.kind in FAMILIES else type(self.estimator).__name__
 
     def settings(self) -> dict[str, Any]:
-        """The parameters that experience knows and the user has set, under their standard names."""
-        if self.family is None:
-            return {}
-        words, defaults = vocabulary(self.family), _defaults(type(self.estimator))
+        """The parameters that the user has set, under their standard names."""
+        words, defaults = vocabulary(self.kind or ""), _defaults(type(self.estimator))
         return {
             words.name(key): value
-            for key, value in self.estimator.get_params(deep=False).items()
-            if words.knows(words.name(key)) and repr(value) != repr(defaults.get(key))
-        } | self._early_stopping()
-
-    def space(self) -> dict[str, Any]:
-        """Its family's, without the parameters that the user has set or ruled out."""
-        if self.family is None:
-            raise ValueError(
-                f"There is no built-in search space for {self.name}. Give `param_distributions`."
-            )
-        settings, space = self.settings(), search_space(self.family)
-        unused = {
-            name
-            for setting, values, names in RULED_OUT.get(self.family, ())
-            if settings.get(setting) in values
-            for name in names.split()
+            for key, value in self._params().items()
+            if repr(value) != repr(defaults.get(key))
         }
-        if not (names := [name for name in space if name not in {*settings, *unused}]):
-            raise ValueError(
-                f"The {type(self.estimator).__name__} sets {', '.join(settings)}, which leaves "
-                "nothing to search. Leave some at their defaults, or give `param_distributions`."
-            )
-        return {self.prefix + name: space[name] for name in names}
+
+    def ruled_out(self) -> set[str]:
+        """The parameters that the library ignores or refuses with the user's settings."""
+        settings, rules = self.settings(), RULED_OUT.get(self.kind or "", ())
+        unused = (names for key, values, names in rules if settings.get(key) in values)
+        return {name for names in unused for name in names.split()}
+
+    def limits(self) -> dict[str, float]:
+        """The highest values that the library then accepts, where the built-in ranges go beyond."""
+        limits: dict[str, float] = {}
+        if self.uses_gpu() and self.kind != "xgboost":
+            limits |= {"max_bin": 255, "border_count": 255}
+        if self.settings().get("boosting_type") in ("rf", "random_forest"):  # it must sample
+            limits |= {"subsample": 0.95, "colsample_bytree": 0.95}
+        return limits
 
     def constants(self, keys: Collection[str]) -> dict[str, Any]:
         """The settings that are not among the searched `keys`. Experience must allow for them."""
-        own = [key.removeprefix(self.prefix) for key in keys if key.startswith(self.prefix)]
-        searched = {*map(vocabulary(self.name).name, own)}
-        settings = self._default_rounds() | self.settings()
+        if self.kind not in FAMILIES:
+            return {}
+        words, rounds = vocabulary(self.kind), FAMILIES[self.kind].rounds
+        searched = {
+            words.name(k.removeprefix(self.prefix)) for k in keys if k.startswith(self.prefix)
+        }
+        # A space with no rounds would mean that they are unknown.
+        settings = {rounds: words.library_default(rounds)} if rounds else {}
+        settings |= {k: v for k, v in self.settings().items() if words.knows(k) or k in PATIENCE}
         return {self.prefix + k: v for k, v in settings.items() if k not in searched}
 
     def threads(self) -> dict[str, Any]:
         """Its parameter for the number of threads, if it has one, with the present value."""
-        key = THREADS.get(self.name)
-        return {self.prefix + key: self.estimator.get_params().get(key)} if key else {}
+        key = THREADS.get(self.kind or "")
+        return {self.prefix + key: self._params().get(key)} if key else {}
 
-    def _default_rounds(self) -> dict[str, Any]:
-        """A space with no rounds would mean that they are unknown."""
-        rounds = FAMILIES[self.family].rounds if self.family else None
-        return {rounds: vocabulary(self.name).library_default(rounds)} if rounds else {}
+    def uses_gpu(self) -> bool:
+        devices = (str(self._params().get(key)).lower() for key in DEVICES)
+        return any(device.startswith(("gpu", "cuda")) for device in devices)
 
-    def _early_stopping(self) -> dict[str, Any]:
-        given = self.estimator.get_params(deep=False)
-        keys = ("early_stopping_rounds", "early_stopping_round", "od_wait")
-        return {key: given[key] for key in keys if given.get(key)}
+    def _params(self) -> dict[str, Any]:
+        """A pipeline may end in "passthrough"."""
+        return self.estimator.get_params(deep=False) if hasattr(self.estimator, "fit") else {}
 
 
 def models_in(estimator: Any, grid: Mapping[str, Any], prefix: str = "") -> Iterator[Model]:
@@ -140,11 +148,12 @@ def models_in(estimator: Any, grid: Mapping[str, Any], prefix: str = "") -> Iter
         yield from models_in(step, grid, prefix)
 
 
-def name_of(models: Sequence[Model], *, is_classifier: bool) -> str:
+def name_of(models: Sequence[Model], kind: str | None) -> str:
     """The model's name in a task that chooses among these."""
     names = sorted({model.name for model in models})
-    is_known = len(names) > 1 and is_classifier and not {*names}.isdisjoint(CLASSIFIERS)
-    return CLASSIFIER if is_known else " or ".join(names)
+    choices = [name for name, of_kind in CHOICES.items() if of_kind == kind]
+    is_known = len(names) > 1 and choices and not {*names}.isdisjoint(CLASSIFIERS)
+    return choices[0] if is_known else " or ".join(names)
 
 
 def _inner(estimator: Any) -> tuple[str, Any] | None:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from ray_warmstart.families import CLASSIFIER, CLASSIFIERS, vocabulary
+from ray_warmstart.families import CHOICES, CLASSIFIER, CLASSIFIERS, vocabulary
 from ray_warmstart.families.networks import is_beyond_scikit_learn
 from ray_warmstart.models.surfaces import SHIFT
 from ray_warmstart.records import Run
@@ -40,14 +40,17 @@ class _Branch:
 
 
 def classifier_evidence(
-    space: Space, knowledge: Callable[[str], Knowledge], table: TableShape
+    space: Space, knowledge: Callable[[str], Knowledge], table: TableShape, name: str = CLASSIFIER
 ) -> Evidence | None:
-    """None unless the space has a choice whose options name model families."""
+    """None unless the space has a choice whose options name model families.
+
+    `name` is "classifier" or "regressor", and selects the tables.
+    """
     if (found := classifier_projections(space, table)) is None:
         return None
     index, projections = found
     known = {code: knowledge(model) for code, (model, _) in projections.items()}
-    runs = [run for run in next(iter(known.values())).runs if run.kind == "classification"]
+    runs = [run for run in next(iter(known.values())).runs if run.kind == CHOICES[name]]
     tables = {c: _positions(k, [run.name for run in runs]) for c, k in known.items()}
     best = np.min([k.best[tables[code]] for code, k in known.items()], axis=0)
     guesses = zip(*([k.guesses[t] for t in tables[c]] for c, k in known.items()), strict=True)
@@ -65,7 +68,7 @@ def classifier_evidence(
     profiles = [np.log(offsets.T + SHIFT)]
     profiles += [_unit(b.evidence.profiles[b.tables]) / len(branches) for b in branches]
     return Evidence(
-        [_joined([k.runs[tables[c][t]] for c, k in known.items()]) for t in range(len(runs))],
+        [_joined(name, [k.runs[tables[c][t]] for c, k in known.items()]) for t in range(len(runs))],
         partial(_predict, space, index, branches),
         np.vstack([winners[offsets.argmin(axis=0), np.arange(len(runs))], *others]),
         np.hstack(profiles),
@@ -125,13 +128,13 @@ def _positions(knowledge: Knowledge, names: list[str | None]) -> list[int]:
     return [positions[name] for name in names]
 
 
-def _joined(runs: list[Run]) -> Run:
+def _joined(name: str, runs: list[Run]) -> Run:
     """One table's runs as one, in which the model is the only parameter."""
     models = [run.model for run in runs for _ in range(len(run))]
     return replace(
         runs[0],
-        id=digest(CLASSIFIER, runs[0].name),
-        model=CLASSIFIER,
+        id=digest(name, runs[0].name),
+        model=name,
         configs={"model": np.array(models, dtype=object)},
         scores={m: np.concatenate([run.scores[m] for run in runs]) for m in runs[0].modes},
         origins=(),

@@ -17,11 +17,11 @@ from ray_warmstart.families.family import Family
 from ray_warmstart.families.trees import Data
 from ray_warmstart.models.surfaces import SHIFT
 from ray_warmstart.records import Run, TrialLog
+from ray_warmstart.roles import read_roles
 from ray_warmstart.space.columns import Columns
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.projection import Projection
 from ray_warmstart.space.parameters import Array
-from ray_warmstart.space.stopping import patience
 from ray_warmstart.transfer.ensemble_model import ENSEMBLE, EnsembleModel, shipped_response
 from ray_warmstart.transfer.evidence import EVIDENCE, Evidence
 from ray_warmstart.transfer.knowledge import pooled
@@ -39,7 +39,9 @@ def ensemble_evidence(
     surfaces: Callable[[], Evidence] | None,
 ) -> Evidence:
     """`similarity` weighs the runs by their profiles, and `surfaces` fits the small tables'."""
-    data, rng = Data.described(task.descriptions.get(PROBES)), np.random.default_rng(0)
+    # The projection gives penalties in the target's unit.
+    data = replace(Data.described(task.descriptions.get(PROBES)), target_scale=1)
+    rng = np.random.default_rng(0)
     family = FAMILIES[task.model]
     best = _winners(runs, family, metric)
     winners, sample = projection.rows(best), space.sample(ENSEMBLE.sample, rng)
@@ -135,7 +137,7 @@ def _readings(
     family = FAMILIES[library]
     if family.rounds is None:
         return [Rounds(1)]
-    declared = patience(space)
+    declared = read_roles(space, library).patience
     if declared is None:
         declared = family.default_patience(data.rows)
     given = projection.values(sample)[family.rounds] if projection.sets(family.rounds) else None

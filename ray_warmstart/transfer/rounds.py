@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ray_warmstart.roles import USUAL_PATIENCE
 from ray_warmstart.space.parameters import Array
-from ray_warmstart.space.stopping import USUAL_PATIENCE
 
 HIDDEN_COUNTS = {10: 0.04, 30: 0.04, 100: 0.15, 300: 0.15, 1000: 0.1}
 HIDDEN_CAPS = {100: 0.04, 1000: 0.13, 5000: 0.1}

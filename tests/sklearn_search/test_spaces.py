@@ -4,7 +4,6 @@ import numpy as np
 import optuna.distributions as od
 import pandas as pd
 import pytest
-import ray
 from catboost import CatBoostClassifier
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,25 +13,20 @@ from scipy import stats
 from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingRegressor, RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import ElasticNet, LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.model_selection import cross_val_score
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 from xgboost import XGBClassifier
 
 from ray_warmstart import Experience, Task, WarmStartSearchCV, search_space
 
 X, y = make_classification(90, 5, random_state=0)
-
-
-@pytest.fixture(autouse=True, scope="module")
-def no_cluster():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ray, "is_initialized", lambda: False)
-        yield
 
 
 class Anything(BaseEstimator):
@@ -43,7 +37,7 @@ class Anything(BaseEstimator):
         return self
 
     def score(self, X, y=None):
-        return 0.0
+        return hash(repr(self.value)) % 1000
 
 
 def tried(values, n_iter=4):
@@ -70,31 +64,34 @@ def tried(values, n_iter=4):
             "max_iter",
         ),
         (
-            RandomForestClassifier(3, bootstrap=False),
+            RandomForestClassifier(3, bootstrap=False, random_state=0),
             "random_forest",
             "",
             "n_estimators max_samples",
         ),
         (make_pipeline(StandardScaler(), SVC(kernel="linear")), "svm", "svc__", "gamma"),
-        (MLPClassifier(max_iter=2, batch_size=8), "mlp", "", "max_iter batch_size"),
+        (MLPClassifier(max_iter=2, batch_size=8, random_state=0), "mlp", "", "max_iter batch_size"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_known_model_brings_its_space_without_what_the_user_set(
     estimator, model, prefix, left_out, tmp_path
 ):
-    search = WarmStartSearchCV(estimator, n_iter=1, cv=2, error_score="raise", experience=tmp_path)
+    search = WarmStartSearchCV(estimator, n_iter=2, cv=2, error_score="raise", experience=tmp_path)
     names = {prefix + name for name in search_space(model) if name not in left_out.split()}
-    assert search.fit(X, y).best_params_.keys() == names
+    assert search.fit(X, y).cv_results_["params"][1].keys() == names
+    untuned = [search.cv_results_[f"split{fold}_test_score"][0] for fold in range(2)]
+    assert untuned == [*cross_val_score(estimator, X, y, cv=2)]
     [run] = Experience(tmp_path).runs()
-    assert (run.model, run.origins) == (model, ("experience",))
+    assert (run.model, run.origins) == (model, ("user", "experience"))
     assert run.descriptions
 
 
 def test_the_first_candidate_is_the_one_that_experience_suggests_for_the_table():
     frame = pd.DataFrame(X).add_prefix("x")
     pipeline = make_pipeline(StandardScaler(), SVC())
-    search = WarmStartSearchCV(pipeline, n_iter=1, cv=2, random_state=0).fit(frame, y)
+    space = {f"svc__{name}": domain for name, domain in search_space("svm").items()}
+    search = WarmStartSearchCV(pipeline, space, n_iter=1, cv=2, random_state=0).fit(frame, y)
     task = Task.from_data(frame, y, model="svm")
     [config] = Experience.builtin().suggest(task, search_space("svm"), 1, metric="accuracy")
     assert search.best_params_ == {f"svc__{name}": value for name, value in config.items()}
@@ -132,6 +129,33 @@ def test_a_list_of_dicts_can_swap_the_model():
 
 
 @pytest.mark.parametrize(
+    ("model", "estimator"),
+    [
+        ("extra_trees", ExtraTreesClassifier(3, random_state=0)),
+        ("logistic_regression", LogisticRegression()),
+        ("ridge", Ridge()),
+        ("elastic_net", ElasticNet()),
+    ],
+)
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_model_with_no_runs_has_a_space_too(model, estimator):
+    search = WarmStartSearchCV(estimator, n_iter=2, cv=2).fit(X, y)
+    assert search.best_params_.keys() == search_space(model).keys() - {"n_estimators"}
+    assert search.cv_results_["mean_test_score"][0] == cross_val_score(estimator, X, y, cv=2).mean()
+
+
+def test_each_of_a_list_of_estimators_is_tuned_in_its_own_space():
+    models = [Ridge(), SVR(), RandomForestRegressor(3), KNeighborsRegressor()]
+    pipeline = Pipeline([("scale", StandardScaler()), ("model", Ridge())])
+    search = WarmStartSearchCV(pipeline, {"model": models}, n_iter=7, cv=2, error_score="raise")
+    tried = search.fit(X, y).cv_results_["params"]
+    assert [params["model"] for params in tried[:4]] == models
+    own = {Ridge: "alpha", SVR: "gamma", RandomForestRegressor: "max_samples"}
+    assert all(f"model__{own[type(params['model'])]}" in params for params in tried[4:])
+    assert "experience" in {trial.source for trial in search.searcher_.study.log}
+
+
+@pytest.mark.parametrize(
     ("values", "expected"),
     [
         (stats.randint(2, 5), [2, 3, 4]),
@@ -146,11 +170,27 @@ def test_a_list_of_dicts_can_swap_the_model():
         (od.CategoricalDistribution(["a", None]), ["a", None]),
         ([(8,), (8, 8), {0: 1, 1: 5}], [(8,), (8, 8), {0: 1, 1: 5}]),
         ("one", ["one"]),
+        (pd.Series([0.5, 2.0], index=[7, 3]), [0.5, 2.0]),
+        ({"a": 1, "b": 2}.values(), [1, 2]),
+        (stats.rv_discrete(values=([0.1, 0.5, 2], [0.3, 0.3, 0.4])), [0.1, 0.5, 2.0]),
+        ((2, 4, "uniform"), [2, 3, 4]),
     ],
     ids=lambda value: type(value).__name__,
 )
 def test_a_finite_distribution_gives_each_value_once_with_its_type(values, expected):
     assert sorted(map(repr, tried(values))) == sorted(map(repr, expected))
+
+
+def test_a_range_with_a_scale_is_no_list():
+    values = tried((1e-3, 10, "log-uniform"), 8)
+    assert 1e-3 <= min(values) < 0.1 < max(values) <= 10
+
+
+def test_the_ends_of_a_uniform_distribution_are_not_tried():
+    """The best value is the lowest, and C=0 is an error."""
+    options = {"scoring": lambda model, *_: -model.C, "error_score": "raise", "random_state": 0}
+    search = WarmStartSearchCV(SVC(), {"C": stats.uniform(0, 4)}, n_iter=12, cv=2, **options)
+    assert 0 < search.fit(X, y).best_params_["C"] < 0.01
 
 
 @settings(max_examples=10)
