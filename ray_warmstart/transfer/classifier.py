@@ -14,7 +14,7 @@ from ray_warmstart.models.surfaces import SHIFT
 from ray_warmstart.records import Run
 from ray_warmstart.space.columns import looks
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.matching.projection import Projection
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.matching.sources import Adjustment, Source, TableShape, sources
 from ray_warmstart.space.parameters import Array, Choice, Parameter
 from ray_warmstart.space.template import Slot, leaves
@@ -48,8 +48,8 @@ def classifier_evidence(
     """
     if (found := classifier_projections(space, table)) is None:
         return None
-    index, projections = found
-    known = {code: knowledge(model) for code, (model, _) in projections.items()}
+    index, matchers = found
+    known = {code: knowledge(model) for code, (model, _) in matchers.items()}
     runs = [run for run in next(iter(known.values())).runs if run.kind == CHOICES[name]]
     tables = {c: _positions(k, [run.name for run in runs]) for c, k in known.items()}
     best = np.min([k.best[tables[code]] for code, k in known.items()], axis=0)
@@ -58,7 +58,7 @@ def classifier_evidence(
     scales[scales <= 0] = 1
     branches = []
     for code, k in known.items():
-        evidence = k.evidence(projections[code][1])
+        evidence = k.evidence(matchers[code][1])
         evidence.winners[:, index] = code
         offsets, slopes = (k.best[tables[code]] - best) / scales, k.scales[tables[code]] / scales
         branches.append(_Branch(code, evidence, tables[code], offsets, slopes))
@@ -68,28 +68,32 @@ def classifier_evidence(
     profiles = [np.log(offsets.T + SHIFT)]
     profiles += [_unit(b.evidence.profiles[b.tables]) / len(branches) for b in branches]
     return Evidence(
-        [_joined(name, [k.runs[tables[c][t]] for c, k in known.items()]) for t in range(len(runs))],
-        partial(_predict, space, index, branches),
-        np.vstack([winners[offsets.argmin(axis=0), np.arange(len(runs))], *others]),
-        np.hstack(profiles),
-        partial(_adjustments, space.parameters[index], branches),
+        runs=[
+            _joined(name, [k.runs[tables[c][t]] for c, k in known.items()])
+            for t in range(len(runs))
+        ],
+        predict=partial(_predict, space, index, branches),
+        winners=np.vstack([winners[offsets.argmin(axis=0), np.arange(len(runs))], *others]),
+        profiles=np.hstack(profiles),
+        adjustments=partial(_adjustments, space.parameters[index], branches),
+        alternatives=(index,),
     )
 
 
 def classifier_projections(
     space: Space, table: TableShape
-) -> tuple[int, dict[int, tuple[str, Projection]]] | None:
+) -> tuple[int, dict[int, tuple[str, Matcher]]] | None:
     """The column of the choice among models, and the family and keys of each known option."""
     named = {i: _families(p) for i, p in enumerate(space.parameters) if isinstance(p, Choice)}
     index = max(named, key=lambda i: len(named[i]), default=None)
     if index is None or not named[index]:
         return None
-    projections = {}
+    matchers = {}
     for code, model in named[index].items():
         among = _sources_under(space, index, code, model)
         if model != "mlp" or not is_beyond_scikit_learn(space, among):
-            projections[code] = model, Projection(space, vocabulary(model).on(table), among)
-    return (index, projections) if projections else None
+            matchers[code] = model, Matcher(space, vocabulary(model).on(table), among)
+    return (index, matchers) if matchers else None
 
 
 def _families(choice: Choice) -> dict[int, str]:

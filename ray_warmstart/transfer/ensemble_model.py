@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ray_warmstart.families.family import Family, log
 from ray_warmstart.families.trees import Data, Trees, coordinates, features
@@ -116,7 +115,7 @@ class EnsembleModel:
         [paces], _ = self._respond(trees, "pace")
         width = max(self._data.columns / ENSEMBLE.max_columns, 1)
         work = trees.rounds * self._data.rows * self._data.outputs * width
-        return np.asarray(logsumexp(paces, axis=1, b=weights) + np.log(work))
+        return np.asarray(np.log(np.exp(paces) @ weights * work))
 
     def coordinates(self, rows: Array, best: Array) -> Array:
         """With early stopping, the rounds that count are those up to the `best`."""

@@ -8,19 +8,19 @@ from functools import partial
 
 import numpy as np
 
-from ray_warmstart.algorithms.deadline import Timing
-from ray_warmstart.algorithms.warm.portfolio import Scenario
 from ray_warmstart.encoders.encoder import PROBES
 from ray_warmstart.experience.task import Task
 from ray_warmstart.families import FAMILIES
 from ray_warmstart.families.family import Family
 from ray_warmstart.families.trees import Data
+from ray_warmstart.models.cost import Timing
+from ray_warmstart.models.prior import Scenario
 from ray_warmstart.models.surfaces import SHIFT
 from ray_warmstart.records import Run, TrialLog
 from ray_warmstart.roles import read_roles
 from ray_warmstart.space.columns import Columns
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.matching.projection import Projection
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.transfer.ensemble_model import ENSEMBLE, EnsembleModel, shipped_response
 from ray_warmstart.transfer.evidence import EVIDENCE, Evidence
@@ -33,43 +33,43 @@ def ensemble_evidence(
     runs: Sequence[Run],
     task: Task,
     space: Space,
-    projection: Projection,
+    matcher: Matcher,
     metric: str | None,
     similarity: Callable[[Array], Array],
     surfaces: Callable[[], Evidence] | None,
 ) -> Evidence:
     """`similarity` weighs the runs by their profiles, and `surfaces` fits the small tables'."""
-    # The projection gives penalties in the target's unit.
+    # The matcher gives penalties in the target's unit.
     data = replace(Data.described(task.descriptions.get(PROBES)), target_scale=1)
     rng = np.random.default_rng(0)
     family = FAMILIES[task.model]
     best = _winners(runs, family, metric)
-    winners, sample = projection.rows(best), space.sample(ENSEMBLE.sample, rng)
+    winners, sample = matcher.rows(best), space.sample(ENSEMBLE.sample, rng)
     pool = np.vstack([sample, space.complete(winners, rng)])
     vectors = shipped_response().vectors([run.name for run in runs])
     options = [
-        EnsembleModel(family, projection.values, data, vectors, rounds, metric)
-        for rounds in _readings(task.model, data, space, projection, sample)
+        EnsembleModel(family, matcher.values, data, vectors, rounds, metric)
+        for rounds in _readings(task.model, data, space, matcher, sample)
     ]
     options.sort(key=lambda model: -model.rounds.odds)
-    predictors = [_Predictor(model, projection, pool, len(sample)) for model in options]
+    predictors = [_Predictor(model, matcher, pool, len(sample)) for model in options]
     profiles = _profiles(predictors[0].on_pool)
     weights = ensemble_weights(task, runs, similarity(profiles))
     scenarios = tuple(
         Scenario(
             partial(predictor, weights),
-            partial(_odds, model.rounds, family, projection),
-            _timing(model, predictor, weights, family, projection),
+            partial(_odds, model.rounds, family, matcher),
+            _timing(model, predictor, weights, family, matcher),
             ENSEMBLE.deviation,
         )
         for model, predictor in zip(options, predictors, strict=True)
     )
     evidence = Evidence(
-        runs,
-        scenarios[0].predict,
-        winners,
-        profiles,
-        partial(projection.adjustments, best),
+        runs=runs,
+        predict=scenarios[0].predict,
+        winners=winners,
+        profiles=profiles,
+        adjustments=partial(matcher.adjustments, best),
         weights=weights,
         costs=_costs(scenarios[0].timing.seconds, pool, np.exp(predictors[0].on_pool) @ weights),
         scenarios=scenarios,
@@ -106,11 +106,9 @@ def _averaged(network: Evidence, surfaces: Evidence) -> Evidence:
 class _Predictor:
     """Log regrets on the scale of one space: about 0 at its best, and 1 at its median."""
 
-    def __init__(
-        self, model: EnsembleModel, projection: Projection, pool: Array, random: int
-    ) -> None:
+    def __init__(self, model: EnsembleModel, matcher: Matcher, pool: Array, random: int) -> None:
         """The first rows of `pool` are `random`, and the rest are promising."""
-        self._model, self._projection, self.pool = model, projection, pool
+        self._model, self._projection, self.pool = model, matcher, pool
         regrets = model.regrets(pool)[0]
         lowest = regrets.min(axis=0)
         spread = np.median(regrets[:random], axis=0) - lowest
@@ -132,7 +130,7 @@ class _Predictor:
 
 
 def _readings(
-    library: str, data: Data, space: Space, projection: Projection, sample: Array
+    library: str, data: Data, space: Space, matcher: Matcher, sample: Array
 ) -> list[Rounds]:
     family = FAMILIES[library]
     if family.rounds is None:
@@ -140,7 +138,7 @@ def _readings(
     declared = read_roles(space, library).patience
     if declared is None:
         declared = family.default_patience(data.rows)
-    given = projection.values(sample)[family.rounds] if projection.sets(family.rounds) else None
+    given = matcher.values(sample)[family.rounds] if matcher.sets(family.rounds) else None
     return readings(given, declared, family.vocabulary.defaults[family.rounds], library)
 
 
@@ -149,26 +147,26 @@ def _timing(
     predictor: _Predictor,
     weights: Array,
     family: Family,
-    projection: Projection,
+    matcher: Matcher,
 ) -> Timing:
     """The learning rate is a fidelity where a higher one can mean fewer rounds."""
     names = {family.rounds or "n_estimators"}
-    if family.rounds and (model.rounds.patience or family.rounds in projection.shared.values()):
+    if family.rounds and (model.rounds.patience or family.rounds in matcher.shared.values()):
         names.add("learning_rate")
-    columns = [column for column, name in projection.shared.items() if name in names]
+    columns = [column for column, name in matcher.shared.items() if name in names]
     off = model.off_fidelity if len(names) > 1 else lambda rows: np.zeros(len(rows))
     order = np.argsort(predictor.on_pool @ weights + 10 * off(predictor.pool))
     seconds = partial(model.log_seconds, weights=weights)
     return Timing(seconds, off, columns, predictor.pool[order[:9]])
 
 
-def _odds(rounds: Rounds, family: Family, projection: Projection, log: TrialLog) -> float:
+def _odds(rounds: Rounds, family: Family, matcher: Matcher, log: TrialLog) -> float:
     """A reading's weight, given how many reports each finished trial made."""
     pairs = zip(log, log.statuses(), strict=True)
     counted = [t for t, status in pairs if status == "finished" and t.budget >= 1]
     if not counted or family.rounds is None or log.unit == "time_total_s":
         return rounds.odds
-    given = projection.values(np.array([trial.row for trial in counted]))[family.rounds]
+    given = matcher.values(np.array([trial.row for trial in counted]))[family.rounds]
     return rounds.odds * rounds.likelihood(np.array([trial.budget for trial in counted]), given)
 
 

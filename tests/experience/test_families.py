@@ -4,6 +4,7 @@ from ray import tune
 from sklearn.datasets import load_breast_cancer
 
 from ray_warmstart import Experience, Task, WarmStartSearch, search_space
+from ray_warmstart.families import SPACES
 from tests.experience.test_builtin import FAMILIES
 from tests.support.driving import as_tune_passes, distinct, drive
 from tests.support.spaces import contains
@@ -15,7 +16,7 @@ def suggest(model, space, n=3, metric=None):
     return Experience.builtin().suggest(Task(model), space, n, metric=metric)
 
 
-@pytest.mark.parametrize("model", [*FAMILIES, "catboost", "classifier"])
+@pytest.mark.parametrize("model", [*FAMILIES, "catboost", "classifier", "regressor"])
 def test_each_family_is_searched_inside_its_space(model):
     space = search_space(model)
     task = Task.from_data(*load_breast_cancer(return_X_y=True), model=model)
@@ -31,6 +32,13 @@ def test_a_pipeline_prefix_changes_only_the_names(model):
     prefixed = {f"clf__{name}": domain for name, domain in search_space(model).items()}
     plain = suggest(model, search_space(model), 2)
     assert [[*c.values()] for c in suggest(model, prefixed, 2)] == [[*c.values()] for c in plain]
+
+
+@pytest.mark.parametrize("model", SPACES)
+def test_a_space_includes_the_librarys_defaults(model):
+    space, defaults = search_space(model), SPACES[model].vocabulary.defaults
+    searched = {name: domain for name, domain in space.items() if hasattr(domain, "sample")}
+    assert all(domain.is_valid(defaults[name]) for name, domain in searched.items())
 
 
 def test_words_stand_for_numbers():

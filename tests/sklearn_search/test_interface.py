@@ -67,8 +67,7 @@ def test_it_passes_the_estimator_checks(estimator, grid):
 )
 def test_on_a_grid_it_gives_what_a_grid_search_gives(options, params):
     ours, theirs = (
-        kind(LogisticRegression(), GRID, **options).fit(X, y, **params)
-        for kind in BOTH
+        kind(LogisticRegression(), GRID, **options).fit(X, y, **params) for kind in BOTH
     )
     pd.testing.assert_frame_equal(scores(ours), scores(theirs))
     assert getattr(ours, "best_score_", None) == getattr(theirs, "best_score_", None)
@@ -83,10 +82,7 @@ def test_metadata_goes_where_it_is_requested():
     with sklearn.config_context(enable_metadata_routing=True):
         model = LogisticRegression().set_fit_request(sample_weight=True)
         model.set_score_request(sample_weight=False)
-        ours, theirs = (
-            kind(model, GRID, cv=GroupKFold(3)).fit(X, y, **params)
-            for kind in BOTH
-        )
+        ours, theirs = (kind(model, GRID, cv=GroupKFold(3)).fit(X, y, **params) for kind in BOTH)
     pd.testing.assert_frame_equal(scores(ours), scores(theirs))
 
 
@@ -145,7 +141,9 @@ def test_a_candidate_that_fails_on_every_fold_does_not_end_the_search():
 )
 def test_bad_arguments_are_named(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        WarmStartSearchCV(**{"estimator": Ridge(), "param_distributions": ALPHA} | options).fit(X, y)
+        WarmStartSearchCV(**{"estimator": Ridge(), "param_distributions": ALPHA} | options).fit(
+            X, y
+        )
 
 
 def test_a_later_search_begins_with_the_stored_winner(tmp_path):
@@ -247,7 +245,9 @@ def test_no_fit_begins_after_the_time_budget(monkeypatch):
             return self.alpha
 
     monkeypatch.setattr(time, "monotonic", lambda: 100.0 * len(starts))
-    search = WarmStartSearchCV(Slow(), ALPHA, n_iter=None, time_budget_s=750, cv=3, refit=False, race=False)
+    search = WarmStartSearchCV(
+        Slow(), ALPHA, n_iter=None, time_budget_s=750, cv=3, refit=False, race=False
+    )
     assert len(search.fit(X, y).cv_results_["params"]) == 2
     assert starts[-1] == 700
     assert len(search.set_params(time_budget_s=1).fit(X, y).cv_results_["params"]) == 1
@@ -264,10 +264,7 @@ def test_several_jobs_give_each_candidate_its_own_scores():
 
 
 def test_a_precomputed_kernel_is_split_on_both_axes():
-    ours, theirs = (
-        kind(SVC(kernel="precomputed"), GRID, cv=2).fit(X @ X.T, y)
-        for kind in BOTH
-    )
+    ours, theirs = (kind(SVC(kernel="precomputed"), GRID, cv=2).fit(X @ X.T, y) for kind in BOTH)
     pd.testing.assert_frame_equal(scores(ours), scores(theirs))
 
 
@@ -279,8 +276,7 @@ def test_on_a_cluster_the_fits_are_tasks():
 
     table, options = sparse.csr_array(X), {"cv": 3, "scoring": scoring, "refit": "accuracy"}
     ours, theirs = (
-        scores(kind(LogisticRegression(), GRID, **options).fit(table, y))
-        for kind in BOTH
+        scores(kind(LogisticRegression(), GRID, **options).fit(table, y)) for kind in BOTH
     )
     assert ours["mean_test_task"].tolist() == [1, 1, 1]
     pd.testing.assert_frame_equal(ours.filter(like="accuracy"), theirs.filter(like="accuracy"))

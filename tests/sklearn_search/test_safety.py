@@ -110,7 +110,9 @@ def test_an_imported_winner_is_run_again_with_the_defaults_that_it_had(tmp_path)
     options = {"n_iter": 2, "cv": 2, "experience": tmp_path, "task_name": "weekly", "race": False}
     results = WarmStartSearchCV(LGBMRegressor(**LIGHT), **options).fit(X, y).cv_results_
     winner = LGBMRegressor(num_leaves=4, learning_rate=0.2, **LIGHT)
-    assert results["mean_test_score"][1] == pytest.approx(cross_val_score(winner, X, y, cv=2).mean())
+    assert results["mean_test_score"][1] == pytest.approx(
+        cross_val_score(winner, X, y, cv=2).mean()
+    )
 
 
 def test_a_category_of_many_levels_keeps_its_bins():
@@ -150,7 +152,9 @@ def test_a_booster_stops_early_and_is_refitted_at_the_rounds_found(estimator, ro
         params["callbacks"] = [lightgbm.early_stopping(3, verbose=False)]
     pipeline = make_pipeline(StandardScaler(), estimator)
     prefix = pipeline.steps[-1][0] + "__"
-    search = WarmStartSearchCV(pipeline, {prefix + "learning_rate": [0.3]}, cv=2, error_score="raise")
+    search = WarmStartSearchCV(
+        pipeline, {prefix + "learning_rate": [0.3]}, cv=2, error_score="raise"
+    )
     search.fit(X, y, **{prefix + name: value for name, value in params.items()})
     assert search.best_score_ > 0.2
     assert 1 < search.best_estimator_[-1].get_params()[rounds] < 40
