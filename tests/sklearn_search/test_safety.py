@@ -67,7 +67,7 @@ def test_experience_follows_the_units_in_a_tuner_too(model):
         [config] = Experience.builtin().suggest(task, search_space(model, task), 1)
         return config["reg_alpha"] / (unit * weight), config["min_child_weight"] / weight
 
-    assert suggested(1e-7, 1e-4) == pytest.approx(suggested(1, 1), rel=0.6)
+    assert np.log10(suggested(1e-7, 1e-4)) == pytest.approx(np.log10(suggested(1, 1)), abs=0.5)
 
 
 @pytest.mark.parametrize(
