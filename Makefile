@@ -3,7 +3,7 @@ VENV ?= .venv
 DIST ?= dist
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-browser test-kubernetes test-slurm lint dist constraints
+.PHONY: install demo test test-browser test-kubernetes test-libraries test-slurm lint dist constraints
 
 install: $(VENV)/.installed
 
@@ -26,6 +26,11 @@ test: install
 # `make test` runs this one too where Chromium is installed. Here its absence is a failure.
 test-browser: install
 	REQUIRE_PROGRAMS=chromium $(BIN)/python -m pytest tests/report/test_browser.py
+
+# The examples for other libraries, on tiny models.
+test-libraries: install
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[libraries]'
+	$(BIN)/python -m pytest --override-ini addopts= tests/libraries
 
 # These two start real servers on this machine. docs/clusters.md says what they need.
 test-kubernetes: install

@@ -23,13 +23,15 @@ class SelectionSettings:
         first_results: The first block begins after so many results,
         growth: and each next one after this many times as many.
         blocks: Only the latest so many count.
-        sharpness: The log odds that the forest gains for each standard error by which it leads.
+        odds: The log odds of the forest before any block,
+        sharpness: and what it gains for each standard error by which it leads.
         least_share: Each model keeps at least this share of the trials.
     """
 
     first_results: int = 8
     growth: float = 1.4
     blocks: int = 4
+    odds: float = -0.7
     sharpness: float = 1.0
     least_share: float = 0.1
 
@@ -63,10 +65,12 @@ class GPOrForest:
                 for name in ("gp", "forest")
             ]
             new = np.arange(start, min(end, len(rows)))[-GP.max_results :]
-            process, forest = (_errors(fit, rows[new], losses, new, start) for fit in fits[key])
+            process, forest = (_errors(fit, rows[new], losses[new]) for fit in fits[key])
             leads.append(process - forest)
         self._fits, lead = fits, np.concatenate(leads)
-        share = expit(SELECTION.sharpness * lead.sum() / (np.linalg.norm(lead) or 1))
+        share = expit(
+            SELECTION.odds + SELECTION.sharpness * lead.sum() / (np.linalg.norm(lead) or 1)
+        )
         return float(np.clip(share, SELECTION.least_share, 1 - SELECTION.least_share))
 
 
@@ -79,11 +83,9 @@ def surrogate_named(name: str | None) -> Surrogate:
     return Forest()
 
 
-def _errors(fit: Prediction, rows: Array, losses: Array, new: Array, known: int) -> Array:
-    """The squared error of each row's predicted quantile among the `known` first results."""
-    ranks = quantiles(losses)
-    actual = (ranks[new, None] > ranks[:known]).mean(axis=1)
-    actual += (ranks[new, None] == ranks[:known]).mean(axis=1) / 2
-    order = np.argsort(fit.levels)
-    predicted = np.interp(fit.predict(rows)[0], fit.levels[order], quantiles(fit.levels)[order])
-    return np.asarray((predicted - actual) ** 2)
+def _errors(fit: Prediction, rows: Array, losses: Array) -> Array:
+    """The squared error of each row's predicted rank among these rows.
+
+    A model is too optimistic about the rows that it chose, and ranks forgive that.
+    """
+    return np.asarray((quantiles(fit.predict(rows)[0]) - quantiles(losses)) ** 2)

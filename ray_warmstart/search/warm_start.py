@@ -23,12 +23,11 @@ from ray_warmstart.checkpoints.plain import fields_of
 from ray_warmstart.checks import Names, check_one_of
 from ray_warmstart.encoders.encoder import Encoder
 from ray_warmstart.experience.task import Task, check_task
-from ray_warmstart.records import Goal, Run
-from ray_warmstart.search.adapter import SURROGATES, OptimizerSearch
+from ray_warmstart.records import Run
+from ray_warmstart.search.adapter import SURROGATES, OptimizerSearch, timed
 from ray_warmstart.search.given import Config
 from ray_warmstart.search.recording import results_of, reveal
 from ray_warmstart.search.store_link import StoreLink
-from ray_warmstart.search.timing import timed
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.user import UserSpace
 from ray_warmstart.store.experience import Experience
@@ -228,9 +227,6 @@ class WarmStartSearch(OptimizerSearch):
         kind = LAMCTSOptimizer if self._options["optimizer"] == "lamcts" else BayesianOptimizer
         make = partial(kind, surrogate=self._options["surrogate"])
         return self._fit(space).optimizer(self._seed, make)
-
-    def _make_goal_optimizer(self, space: Space, goal: Goal) -> Optimizer:
-        return self._make_optimizer(space)
 
     def _announce(self, prior: TransferPrior) -> None:
         from ray_warmstart.transfer.reading import reading

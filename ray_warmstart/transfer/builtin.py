@@ -10,7 +10,7 @@ from functools import cache, partial
 from ray_warmstart.encoders.catalogue import Embedding
 from ray_warmstart.encoders.encoder import PROBES
 from ray_warmstart.experience.task import Task
-from ray_warmstart.families import CLASSIFIER, CLASSIFIERS, FAMILIES
+from ray_warmstart.families import CHOICES, CLASSIFIERS, FAMILIES
 from ray_warmstart.records import Run
 from ray_warmstart.roles.metrics import recorded_metric
 from ray_warmstart.space.core import Space
@@ -40,8 +40,10 @@ class BuiltinRuns:
         model, metric = task.model, recorded_metric(self.metric)
         if network := network_family(task, space):
             return network_evidence(network, task, space)
-        if model == CLASSIFIER:
-            evidence = classifier_evidence(space, partial(knowledge, metric=metric), task.shape)
+        if model in CHOICES:
+            evidence = classifier_evidence(
+                space, partial(knowledge, metric=metric), task.shape, model
+            )
         elif model not in FAMILIES or not (projection := _projection(task, space)).shared:
             return None
         elif FAMILIES[model].trees is None:

@@ -9,7 +9,7 @@ from ray_warmstart.checks import check_one_of, check_within
 from ray_warmstart.encoders import catalogue
 from ray_warmstart.encoders.encoder import Encoder
 from ray_warmstart.experience.task import Task
-from ray_warmstart.families import CLASSIFIER, KNOWN, vocabulary
+from ray_warmstart.families import CHOICES, KNOWN, vocabulary
 from ray_warmstart.space.spelling import loosely
 from ray_warmstart.store.folder import RunFolder
 
@@ -61,7 +61,7 @@ def warn_if_unknown(model: str, folder: RunFolder | None) -> None:
     known = [*dict.fromkeys([*KNOWN, *sorted({*folder.models()} - {model} if folder else ())])]
     meant = [name for name in known if loosely(name) == loosely(model)]
     meant += sorted(  # "torch_mlp" is no model of scikit-learn's, and "gpt_lora" no pretraining
-        (name for name in KNOWN if name != CLASSIFIER and vocabulary(name).is_named_in(model)),
+        (name for name in KNOWN if name not in CHOICES and vocabulary(name).is_named_in(model)),
         key=lambda name: HINT_ORDER.get(name, 0),
     )
     hint = f"Did you mean {meant[0]!r}? " if meant else ""

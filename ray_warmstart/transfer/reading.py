@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ray_warmstart.families import CLASSIFIER, FAMILIES
+from ray_warmstart.families import CHOICES, FAMILIES
 from ray_warmstart.families.metrics import recorded_metric
 from ray_warmstart.space.matching.projection import Projection
 from ray_warmstart.transfer.classifier import classifier_projections
@@ -20,7 +20,7 @@ def reading(prior: TransferPrior, metric: str | None) -> list[str]:
     elif "built-in" in parts:
         score = "RMSE" if task.kind == "regression" else recorded_metric(metric) or "loss"
         lines.append(f"For {metric!r}, the built-in runs are judged by their {score}.")
-        rounds = None if task.model == CLASSIFIER else FAMILIES[task.model].rounds
+        rounds = None if task.model in CHOICES else FAMILIES[task.model].rounds
         lines += [f"{model}: {found.reading(rounds)}" for model, found in _projections(prior)]
     if "own" in parts:
         renamed = [change for change in parts["own"].adjustments() if change.action == "renamed"]
@@ -30,6 +30,6 @@ def reading(prior: TransferPrior, metric: str | None) -> list[str]:
 
 def _projections(prior: TransferPrior) -> list[tuple[str, Projection]]:
     model, space, table = prior.task.model, prior.space, prior.task.shape
-    if model == CLASSIFIER and (found := classifier_projections(space, table)):
+    if model in CHOICES and (found := classifier_projections(space, table)):
         return [*found[1].values()]
     return [(model, Projection(space, FAMILIES[model].vocabulary.on(table)))]

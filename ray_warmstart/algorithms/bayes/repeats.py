@@ -49,5 +49,7 @@ def leader_to_repeat(space: Space, history: History, trials_left: float) -> Arra
     leader = rows[[best := found.observed.argmin()]]
     if keys(leader)[0] in keys(history.pending) or not space.allows(leader)[0]:
         return None
+    if space.unmet and space.unmet(leader[0]):  # an imported trial may break a constraint
+        return None
     gain = found.means[best] - found.means.min()
     return leader[0] if gain > REPEATS.least_gain * (np.median(losses) - losses.min()) else None
