@@ -5,7 +5,6 @@ Each function draws on `axes`, or else on a new pyplot figure, and returns the a
 
 from __future__ import annotations
 
-import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,20 +15,19 @@ import pandas as pd
 from ray.tune import ResultGrid
 from ray.tune.schedulers import TrialScheduler
 
+from ray_warmstart.analysis.scale import shown_range
 from ray_warmstart.checks import listed
 from ray_warmstart.importers import read_results
-from ray_warmstart.records import STEPS, Objective, TrialLog
-from ray_warmstart.records.numbers import largest_sound
-from ray_warmstart.schedulers.hyperucb import HyperUCBScheduler
+from ray_warmstart.records import STEPS, Objective, TrialLog, sign
 from ray_warmstart.search.adapter import OptimizerSearch
 from ray_warmstart.search.lamcts import LAMCTSSearch
 from ray_warmstart.search.warm_start import WarmStartSearch
-from ray_warmstart.tune_internals import analysis_of, base_scheduler, scheduler_options
+from ray_warmstart.tune_internals import analysis_of, scheduler_options
 
 try:
     from matplotlib import pyplot
     from matplotlib.axes import Axes
-    from matplotlib.ticker import MaxNLocator, PercentFormatter
+    from matplotlib.ticker import LogLocator, MaxNLocator, PercentFormatter
 except ImportError as error:
     raise ImportError("Plots need Matplotlib: pip install 'ray-warmstart[plots]'.") from error
 
@@ -56,7 +54,10 @@ def best_so_far(
     for table, line in zip(tables, lines, strict=True):
         axes.plot(table.iloc[:, 0], ".", color=line.get_color(), alpha=0.35)
     axes.set(xlabel="Trials", ylabel=_plain(f"Best {tables[0].columns[0]} so far"))
-    axes.set_ylim(_limits(tables))
+    direction = sign(next(iter(named.values())).study.log.objective.mode)
+    low, high = shown_range(direction * np.concatenate([table.iloc[:, 0] for table in tables]))
+    margin = (high - low) / 10 or max(abs(low), 1) / 10
+    axes.set_ylim(sorted([direction * (low - margin), direction * (high + margin)]))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(lines, [_plain(str(name)) for name in named])
     return axes
@@ -151,37 +152,20 @@ def learning_curves(
             f"There is nothing to draw: no trial reported {unit!r} and {metric!r}. "
             "Give the scheduler that ran these results."
         )
-    whole = [
-        t for t in drawn if statuses[t] == "finished" and not math.isnan(log.objective.loss(t))
-    ]
-    best = min(whole, key=log.objective.loss, default=None)
+    best = None if (winner := log.ranking().winner()) is None else [*log][winner]
     axes, legend = axes or _new_axes(7, 4.5), {}
     for trial in drawn:
         fate = {"finished": "Finished", "failed": "Failed"}.get(statuses[trial], "Stopped")
         fate, curve = "Best" if trial is best else fate, frames[trial.id][[unit, metric]].dropna()
         [legend[fate]] = axes.plot(curve[unit], curve[metric], markevery=[-1], **FATES[fate])
     axes.set(xlabel=_plain(unit), ylabel=_plain(metric), xscale="log")
-    if isinstance(base := base_scheduler(scheduler), HyperUCBScheduler):
-        last = base.settings.max_t or axes.get_xlim()[1]
-        rungs = [budget for budget in base.settings.rungs.milestones if budget <= last]
-        axes.set_xticks(rungs, [f"{rung:g}" for rung in rungs])
-        axes.set_xticks([], minor=True)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
     axes.grid(axis="x", alpha=0.4)
     fates = [fate for fate in FATES if fate in legend]
     axes.legend([legend[fate] for fate in fates], fates)
     return axes
-
-
-def _limits(tables: list[pd.DataFrame]) -> tuple[float, float] | None:
-    """The best results and the middle half of all, so that a diverged trial flattens nothing."""
-    results = pd.concat([table.iloc[:, 0] for table in tables]).dropna()
-    bests = [best for table in tables for best in table.iloc[-1:, 1].dropna()]
-    largest = largest_sound(results.to_numpy(), min(map(abs, bests)))
-    middle = results[results.abs() <= largest].quantile([0.25, 0.75], interpolation="nearest")
-    shown = [*(best for best in bests if abs(best) <= largest), *middle]
-    low, high = min(shown), max(shown)
-    margin = (high - low) / 10 or (max(abs(low), 1) / 10 if largest < np.inf else 0)
-    return (low - margin, high + margin) if margin else None
 
 
 def _caption(region: pd.Series, is_root: bool) -> str:

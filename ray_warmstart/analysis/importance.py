@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.stats import sobol_indices, uniform
 
+from ray_warmstart.analysis.scale import diverged
 from ray_warmstart.models.gaussian_process import GaussianProcess
 from ray_warmstart.models.gp_surrogate import fit_to_targets
 from ray_warmstart.models.surrogate import representatives
@@ -19,7 +20,7 @@ from ray_warmstart.space.parameters import Array
 MOST_RESULTS = 500
 DRAWS = 1024
 CEILING = 0.95
-"""Losses are cut off at this quantile, where failures count too, so that no outlier decides."""
+"""Losses are capped at this quantile. Failed and diverged trials count as that bad."""
 
 
 def importances(space: Space, history: History) -> Array:
@@ -49,7 +50,7 @@ def importances(space: Space, history: History) -> Array:
 
 
 def _standardised(losses: Array) -> Array:
-    gaps = gaps_from_best(losses)
+    gaps = np.where(diverged(losses), np.nan, gaps_from_best(losses))
     ceiling = np.nanquantile(gaps, CEILING, method="lower") or np.nanmax(gaps) or 1
     shares = np.fmin(gaps, ceiling) / ceiling
     return np.asarray((shares - shares.mean()) / (shares.std() or 1))

@@ -10,8 +10,7 @@ import numpy as np
 from ray_warmstart.models.noise import MOST_RESULTS, estimate
 from ray_warmstart.models.surrogate import representatives
 from ray_warmstart.records import LARGEST, TrialLog, sign
-from ray_warmstart.records.winner import Ranking
-from ray_warmstart.space.core import Mask, Space
+from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
 
 
@@ -43,7 +42,7 @@ def best_of(space: Space, log: TrialLog, metric: str | None = None) -> Recommend
     """
     objective, trials, statuses = log.goal.objective(metric), [*log], log.statuses()
     index, direction = log.goal.objectives.index(objective), sign(objective.mode)
-    ranking = Ranking.of(log.goal, trials, statuses, space.roles)
+    ranking = log.ranking()
     if (winner := ranking.winner(index)) is None:
         raise ValueError(_why_none(log))
     rows, losses = log.rows(len(space)), log.outcomes()[:, index].clip(-LARGEST, LARGEST)
@@ -90,15 +89,3 @@ def _why_none(log: TrialLog) -> str:
         f"No feasible trial is among the {finished.sum()} that finished. {' '.join(details)} "
         "Run more trials, or check `outcome_constraints`."
     )
-
-
-def recommend(space: Space, log: TrialLog, eligible: Mask) -> Recommendation | None:
-    from dataclasses import replace
-
-    view = TrialLog(log.goal)
-    for trial, status, is_eligible in zip(log, log.statuses(), eligible, strict=True):
-        view.add(replace(trial, status=status if is_eligible else "failed"))
-    try:
-        return best_of(space, view)
-    except ValueError:
-        return None

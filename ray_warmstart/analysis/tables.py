@@ -14,7 +14,6 @@ from ray_warmstart.checks import listed
 from ray_warmstart.models.curves import history_of
 from ray_warmstart.records import TrialLog, sign
 from ray_warmstart.records.trial import LIVE
-from ray_warmstart.records.winner import Ranking
 from ray_warmstart.space.columns import flatten
 from ray_warmstart.space.core import Space
 
@@ -27,10 +26,9 @@ MIN_RESULTS = 5
 def progress_table(log: TrialLog) -> pd.DataFrame:
     """Each objective and its best feasible value so far, any constrained metrics, and the gain."""
     statuses, goal = np.array(log.statuses(), dtype=str), log.goal
-    ranking = Ranking.of(goal, [*log], log.statuses())
     cut_off = (statuses == "interrupted") & np.isnan(log.losses())
     shown = ~(np.isin(statuses, LIVE) | cut_off)
-    trials, means = [*compress(log, shown)], ranking.means[shown]
+    trials, means = [*compress(log, shown)], log.ranking().means[shown]
     table = pd.DataFrame(index=pd.RangeIndex(1, len(trials) + 1, name="trial"))
     for objective in goal.measured:
         table[objective.metric] = np.array([objective.value(trial) for trial in trials])

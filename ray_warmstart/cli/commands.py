@@ -47,7 +47,7 @@ def report(
     run = found[-1]
     # A file from someone else may have any text as its id.
     stem = run.id if run.id.isalnum() and len(run.id) <= 64 else digest(run.id)
-    path: Path = write_run(output or f"report-{stem}.html", run, stored)
+    path: Path = write_run(output or f"report-{stem}.html", run)
     return Output({"id": run.id, "path": str(path)}, [str(path)])
 
 

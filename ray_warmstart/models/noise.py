@@ -17,9 +17,9 @@ from itertools import compress, product
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
-from scipy.spatial.distance import cdist
 from scipy.special import softmax, stdtr
 
+from ray_warmstart.models.kernels import CURVATURE, matern
 from ray_warmstart.space.core import MIDDLE, Space
 from ray_warmstart.space.parameters import Array
 
@@ -69,12 +69,6 @@ class Estimates:
     @property
     def means(self) -> Array:
         return self.weights @ self.centres
-
-    @property
-    def deviations(self) -> Array:
-        return np.asarray(
-            np.sqrt(self.weights @ (self.scales**2 + (self.centres - self.means) ** 2))
-        )
 
     def interval(self, position: int) -> tuple[float, float]:
         """A 95% interval for the mean loss of the trial that had the best results."""
@@ -144,9 +138,8 @@ def _grams(space: Space, rows: Array) -> Iterator[Array]:
     for share, length in product(TREND_SHARES, LENGTH_SCALES):
         weights = rng.lognormal(size=len(space))
         weights = weights[space.owners] / np.linalg.norm(weights)
-        r = np.sqrt(5) * cdist(X * weights, X * weights) / length
-        rough = (1 + r + r * r / 3) * np.exp(-r)
-        basis = np.hstack([X * weights, 2.3 * X * X * weights])
+        rough = matern(X * weights / length, X * weights / length)
+        basis = np.hstack([X * weights, CURVATURE * X * X * weights])
         basis -= basis.mean(axis=0)
         trend = basis @ basis.T / max((basis**2).sum(axis=1).mean(), 1e-6)
         yield share * trend + (1 - share) * rough / max(1 - rough.mean(), 1e-6)

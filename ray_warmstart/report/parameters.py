@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from plotly import graph_objects as go
 
 from ray_warmstart.analysis.tables import MIN_RESULTS, importance_table
 from ray_warmstart.models.curves import history_of
 from ray_warmstart.records import Objective
 from ray_warmstart.report import style
-from ray_warmstart.report.style import Scale, add_trials, label, new_figure, shortened
+from ray_warmstart.report.style import Figure, Scale, label, shortened
 from ray_warmstart.report.trials import Dimension, Trials, as_text
 from ray_warmstart.space.parameters import Array
 
@@ -51,63 +50,47 @@ def most_important(trials: Trials, shares: pd.Series) -> list[Dimension]:
     return sorted(varied, key=share, reverse=True)[:MOST_DRAWN]
 
 
-def importance_figure(shares: pd.Series, objective: Objective) -> go.Figure:
-    shares = shares.head(2 * MOST_DRAWN)
-    figure = new_figure(f"Share of the effect on {objective.metric}", "", 90 + 26 * len(shares))
-    figure.add_bar(
-        x=shares.tolist(),
-        y=[*range(len(shares))],
-        orientation="h",
-        marker_color=style.BLUE,
-        text=[f"{share:.0%}" for share in shares],
-        textposition="outside",
-        hoverinfo="skip",
-    )
-    figure.update_xaxes(tickformat=".0%", range=[0, 1.12 * shares.max()])
-    names = {"tickvals": [*range(len(shares))], "ticktext": [*map(label, shares.index)]}
-    return figure.update_yaxes(**names, autorange="reversed", showgrid=False, ticklabelstandoff=6)
-
-
-def slices(trials: Trials, objective: Objective, drawn: Sequence[Dimension]) -> list[go.Figure]:
-    """The objective against each parameter."""
+def slices(trials: Trials, objective: Objective, drawn: Sequence[Dimension]) -> list[Figure]:
+    """The objective against each parameter. Options go down the side, where their names fit."""
     scale, figures = Scale.of(trials, objective), []
     for dimension in drawn:
-        figure = new_figure(dimension.name, objective.metric, 260, showlegend=False)
-        add_trials(figure, trials, dimension.positions, scale.shown, scale.is_outlier)
-        if not dimension.is_numeric:
-            places, texts = _ticks(dimension)
-            figure.update_xaxes(
-                tickvals=places,
-                ticktext=[*map(label, texts)],
-                range=[-0.5, len(dimension.options) - 0.5],
-            )
-        elif dimension.is_log:
-            places, texts = _ticks(dimension)
-            figure.update_xaxes(type="log", tickvals=[10**p for p in places], ticktext=texts)
+        places, texts = _ticks(dimension)
+        ticks: dict[str, Any] = {"tickvals": places, "ticktext": [*map(label, texts)]}
+        if dimension.is_numeric:
+            figure = Figure(dimension.name, objective.metric, 220, layout={"xaxis": ticks})
+            figure.add_trials(trials, dimension.positions, scale.shown, scale.is_beyond)
+            if dimension.is_log:
+                ticks |= {"type": "log", "tickvals": [10**place for place in places]}
+        else:
+            ticks["range"] = [len(dimension.options) - 0.5, -0.5]
+            figure = Figure(objective.metric, dimension.name, 220, layout={"yaxis": ticks})
+            figure.add_trials(trials, scale.shown, dimension.positions, scale.is_beyond)
+        figure.layout["showlegend"] = False
         figures.append(figure)
     return figures
 
 
-def parallel_coordinates(trials: Trials, drawn: Sequence[Dimension]) -> go.Figure:
+def parallel_coordinates(trials: Trials, drawn: Sequence[Dimension]) -> Figure:
     """A line for each trial that has a result, coloured by the first objective."""
     objectives = trials.goal.objectives
     losses = np.column_stack([trials.losses(objective) for objective in objectives])
-    kept = style.sample(trials, style.MOST_POINTS) & np.isfinite(losses).all(axis=1)
+    kept = trials.sample(style.MOST_POINTS) & np.isfinite(losses).all(axis=1)
     axes = [_axis(dimension, np.flatnonzero(kept).tolist()) for dimension in drawn]
     for objective in objectives:
-        name = label(shortened(objective.metric, TICK_LETTERS))
-        values = Scale.of(trials, objective).shown[kept].tolist()
-        axes.append({"label": name, "values": values, "tickformat": ".4~g"})
-    counted = np.where(trials.eligible, losses[:, 0], np.inf)[kept]
-    ranks = pd.Series(counted).rank(method="min", ascending=False, pct=True)
-    colours = [[0, "#dde3ea"], [0.6, "#8fb4dc"], [0.85, style.BLUE], [1, style.ORANGE]]
-    figure = new_figure("", "", 440, margin={"l": 70, "r": 70, "t": 80, "b": 20})
-    return figure.add_parcoords(
-        dimensions=axes,
-        line={"color": ranks.tolist(), "colorscale": colours, "cmin": 0, "cmax": 1},
-        labelangle=-15 if len(axes) > 7 else 0,
-        rangefont={"color": "rgba(0,0,0,0)"},  # the ends of a log axis would show as exponents
-    )
+        name, values = label(objective.metric, TICK_LETTERS), Scale.of(trials, objective).shown
+        axes.append({"label": name, "values": values[kept], "tickformat": ".4~g"})
+    means = np.nan_to_num(trials.ranking.means[kept, 0], nan=np.inf)
+    ranks = pd.Series(means).rank(method="min", ascending=False, pct=True)
+    colours = [[0, style.GREY], [0.85, style.BLUE], [1, style.ORANGE]]
+    trace = {
+        "type": "parcoords",
+        "dimensions": axes,
+        "line": {"color": ranks.tolist(), "colorscale": colours, "cmin": 0, "cmax": 1},
+        "labelangle": -15 if len(axes) > 7 else 0,
+        "rangefont": {"color": "rgba(0,0,0,0)"},  # the ends of a log axis would show as exponents
+    }
+    left = 20 + 7 * max(8, *map(len, axes[0]["ticktext"]))
+    return Figure("", "", 440, [trace], {"margin": {"l": left, "r": 70, "t": 80, "b": 20}})
 
 
 def _axis(dimension: Dimension, kept: list[int]) -> dict[str, Any]:
@@ -124,8 +107,8 @@ def _axis(dimension: Dimension, kept: list[int]) -> dict[str, Any]:
     # The axis, and what can be selected on it, reaches only as far as its ticks.
     ticks = {low: "", high: ""} | dict(zip(places, texts, strict=True))
     return {
-        "label": label(shortened(dimension.name, TICK_LETTERS)),
-        "values": positions[kept].tolist(),
+        "label": label(dimension.name, TICK_LETTERS),
+        "values": positions[kept],
         "range": [low, high],
         "tickvals": sorted(ticks),
         "ticktext": [ticks[place] for place in sorted(ticks)],  # drawn as plain text
@@ -136,7 +119,8 @@ def _ticks(dimension: Dimension) -> tuple[list[float], list[str]]:
     """Places on a parameter's axis, as exponents if it is logarithmic, and their texts."""
     if not dimension.is_numeric:
         places = range(0, len(dimension.options), 1 + (len(dimension.options) - 1) // MOST_TICKS)
-        return [*places], [shortened(dimension.options[i], TICK_LETTERS) for i in places]
+        options = [as_text(dimension.options[place]) for place in places]
+        return [*places], [shortened(option, TICK_LETTERS) for option in options]
     numbers = np.unique(dimension.positions[np.isfinite(dimension.positions)])
     place = np.log10 if dimension.is_log else np.asarray
     gaps = np.diff(place(numbers))

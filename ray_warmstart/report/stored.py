@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import cast
+from typing import Any
 
 import numpy as np
 
-from ray_warmstart.encoders.kinds import Kind
-from ray_warmstart.experience.task import Task
 from ray_warmstart.records import STEPS, Run, TrialLog
-from ray_warmstart.report.trials import looks_logarithmic
+from ray_warmstart.report.trials import Trials, looks_logarithmic
 from ray_warmstart.space.columns import Column, present
 from ray_warmstart.space.core import Mask, Rule, Space
 from ray_warmstart.space.parameters import Array, Choice, Numeric, Parameter
 from ray_warmstart.space.template import Slot
-from ray_warmstart.transfer.options import Options
-from ray_warmstart.transfer.prior import TransferPrior
 
 
-def as_search(run: Run) -> tuple[Space, TrialLog]:
-    """The smallest space that holds the run's trials, and those trials in it."""
+def stored_trials(run: Run) -> Trials:
+    """The run's trials, in the smallest space that holds them."""
     counts = {name: present(values).sum() for name, values in run.configs.items()}
     names = sorted(filter(counts.get, counts), key=lambda name: -counts[name])  # parents first
     rows, conditions = np.full((len(run), len(names)), np.nan), {}
@@ -34,26 +29,26 @@ def as_search(run: Run) -> tuple[Space, TrialLog]:
             conditions[column] = rule
         parameters.append(parameter)
     log = TrialLog(run.goal, run.budget_unit or STEPS)
+    log.roles = run.roles or {}
     for trial, row in zip(run.trials(), rows, strict=True):
-        log.add(replace(trial, row=row))
+        config = {k: v for k, v in trial.config.items() if k in run.configs}  # not its checksums
+        log.add(replace(trial, config=config, row=row))
     template = {name: Slot(names.index(name)) for name in counts if counts[name]}
-    return Space(tuple(parameters), template, conditions), log
+    space = Space(tuple(parameters), template, conditions)
+    is_imported = all(trial.source == "import" for trial in log)
+    own_names = run.trial_ids if is_imported else ()
+    return Trials(space, log, lambda trial: _nested(trial.config), own_names, is_stored=True)
 
 
-def prior_of(run: Run, space: Space, stored: Sequence[Run]) -> TransferPrior | None:
-    """What the runs before it say about its task, if it drew on experience."""
-    if "experience" not in run.origins or not len(space):
-        return None
-    kind = cast(Kind | None, run.kind)
-    task = Task(run.model, run.name, kind, run.descriptions, fingerprint=run.fingerprint)
-    earlier = [
-        other
-        for other in stored
-        if other.model == run.model and (other.created or "") < (run.created or "")
-    ]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # they advise on a search that is to come
-        return TransferPrior(task, space, earlier, run.metric, Options())
+def _nested(flat: Mapping[str, Any]) -> Any:
+    """The reverse of `flatten`. A key that is also the start of others leaves them flat."""
+    groups: dict[str, dict[str, Any]] = {}
+    for key, value in flat.items():
+        head, _, rest = key.partition("/")
+        head, rest = (key, "") if head in flat or not rest else (head, rest)
+        groups.setdefault(head, {})[rest] = value
+    items = {head: group[""] if "" in group else _nested(group) for head, group in groups.items()}
+    return [*items.values()] if items and [*items] == [*map(str, range(len(items)))] else items
 
 
 def _parameter(name: str, values: Column) -> tuple[Parameter, Array]:

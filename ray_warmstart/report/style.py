@@ -1,146 +1,116 @@
-"""What the report's figures share: their look, their labels and the range of the metric."""
+"""What the report's figures share. They are Plotly's JSON, and page.js gives them their theme."""
 
 from __future__ import annotations
 
 import html
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from plotly import graph_objects as go
 
-from ray_warmstart.models.surrogate import representatives
+from ray_warmstart.analysis.scale import shown_range
 from ray_warmstart.records import Objective, sign
-from ray_warmstart.records.trial import LIVE
 from ray_warmstart.report.trials import Trials, as_text
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
-BLUE, ORANGE, GREY = "#2b6cb0", "#e8790c", "#98a2b0"
-RED, PURPLE, GREEN = "#c53030", "#8b5cb8", "#2f9e77"
+BLUE, ORANGE, GREY = "#3f86d4", "#e8790c", "#8d98a7"
+RED, PURPLE, GREEN, OCHRE = "#e04848", "#a070d0", "#2f9e77", "#b89500"
 MARKERS: dict[str, dict[str, Any]] = {
-    "Cut short": {"color": GREY, "size": 6},
-    "Running": {"color": GREEN, "symbol": "circle-open", "size": 7},
-    "Infeasible": {"color": PURPLE, "symbol": "diamond-open", "size": 7},
-    "Failed": {"color": RED, "symbol": "x", "size": 7},
-    "Finished": {"color": BLUE, "size": 7, "opacity": 0.75},
-    "Recommended": {"color": ORANGE, "symbol": "star", "size": 14},
+    "stopped": {"color": GREY, "symbol": "circle", "size": 6},
+    "interrupted": {"color": GREY, "symbol": "circle-open", "size": 7},
+    "paused": {"color": GREEN, "symbol": "square-open", "size": 7},
+    "running": {"color": GREEN, "symbol": "circle-open", "size": 7},
+    "infeasible": {"color": PURPLE, "symbol": "diamond-open", "size": 7},
+    "error": {"color": RED, "symbol": "x", "size": 8},
+    "failed": {"color": RED, "symbol": "x", "size": 8},
+    "NaN": {"color": RED, "symbol": "circle-x-open", "size": 9},
+    "diverged": {"color": OCHRE, "symbol": "hourglass", "size": 9},
+    "finished": {"color": BLUE, "symbol": "circle", "size": 7},
+    "recommended": {"color": ORANGE, "symbol": "star", "size": 14},
 }
+"""By the kind of trial. Later ones are drawn on top."""
 LOG_AXIS = {"type": "log", "dtick": "D2", "tickformat": "~g"}
 """Without a format, Plotly labels both 20 and 200 with a small 2."""
 MOST_POINTS = 1000
 MOST_LETTERS = 60
-MOST_HOVERED = 15
 
-_AXIS = {
-    "automargin": True,
-    "gridcolor": "#e9edf2",
-    "zeroline": False,
-    "exponentformat": "e",
-    "title": {"standoff": 10},
-}
-_TEMPLATE = {
-    "layout": {
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1f2933"},
-        "margin": {"l": 10, "r": 15, "t": 30, "b": 10},
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        "hovermode": "closest",
-        "hoverlabel": {"align": "left", "bgcolor": "white"},
-        "xaxis": _AXIS,
-        "yaxis": _AXIS,
-    }
-}
+
+@dataclass
+class Figure:
+    """The titles of its axes are HTML, which wraps on a narrow screen where Plotly's are cut."""
+
+    x: str
+    y: str
+    height: int = 320
+    data: list[dict[str, Any]] = field(default_factory=list)
+    layout: dict[str, Any] = field(default_factory=dict)
+
+    def add_trials(self, trials: Trials, x: Array, y: Array, is_beyond: Mask) -> None:
+        """A marker for each trial. One that `is_beyond` the scale is an open square."""
+        drawn = trials.sample(MOST_POINTS) & np.isfinite(x) & np.isfinite(y)
+        for kind, at in by_kind(trials, drawn):
+            at = at[np.argsort(is_beyond[at], kind="stable")]  # the legend shows the first symbol
+            symbols = np.where(is_beyond[at], "square-open", MARKERS[kind]["symbol"])
+            self.add_points(kind, at, x[at], y[at], MARKERS[kind] | {"symbol": symbols})
+
+    def add_points(
+        self, name: str, at: Any, x: Any, y: Any, marker: dict[str, Any], **trace: Any
+    ) -> None:
+        """`at` has the position of each point's trial, which a click opens."""
+        points = {"name": name, "x": x, "y": y, "customdata": at, "marker": marker}
+        self.data.append({"mode": "markers", **points, **trace})
+
+    def add_steps(self, name: str, x: Array, y: Array) -> None:
+        line = {"mode": "lines", "line": {"color": ORANGE, "shape": "hv"}, "hoverinfo": "skip"}
+        self.data.append({"name": name, "x": x, "y": y, "showlegend": bool(name), **line})
 
 
 @dataclass(frozen=True)
 class Scale:
-    """An objective's values, limited so that a few diverged trials do not flatten the rest.
+    """An objective's values, limited so that a few very poor ones do not flatten the rest.
 
     Attributes:
-        shown: The values, with the outliers and the failed trials at `edge`.
-        is_outlier: The trials whose true value lies beyond `edge`.
+        shown: The values. Failed and diverged trials are at `edge`, as are those that `is_beyond`.
     """
 
     shown: Array
-    is_outlier: Mask
+    is_beyond: Mask
     best: float
     edge: float
 
     @classmethod
-    def of(cls, trials: Trials, objective: Objective) -> Scale:
-        losses = trials.losses(objective)
-        known = losses[np.isfinite(losses)]
-        best = known.min() if len(known) else 0.0
-        gaps = known[known > best] - best
-        edge = best
-        if len(gaps):
-            median, most = np.quantile(gaps, [0.5, 0.85], method="lower")
-            edge += gaps[gaps <= min(3 * most, 100 * median)].max()
-        edge = losses[trials.recommended].max(initial=edge)
-        is_outlier = ~np.isclose(losses, edge, rtol=1e-12, atol=0) & (losses > edge)
-        is_beyond = is_outlier | (trials.statuses == "failed")
-        if is_beyond.any():
+    def of(cls, trials: Trials, objective: Objective, wanted: Mask | None = None) -> Scale:
+        losses, direction = trials.losses(objective), sign(objective.mode)
+        best, edge = shown_range(losses, wanted)
+        edge = edge if trials.winner is None else np.fmax(edge, losses[trials.winner])
+        is_moved = (losses > edge) | (trials.statuses == "failed")
+        is_beyond = (losses > edge) & (trials.kinds != "diverged")
+        if is_moved.any():
             edge += (edge - best) / 12 or abs(best) / 12 or 1
-        direction = sign(objective.mode)
-        shown = direction * np.where(is_beyond, edge, losses)
-        return cls(shown, is_outlier, direction * best, direction * edge)
+        shown = direction * np.where(is_moved, edge, losses)
+        return cls(shown, is_beyond, direction * best, direction * edge)
 
 
-def new_figure(x: str, y: str, height: int = 340, **layout: Any) -> go.Figure:
-    """An empty figure, whose axes have these titles."""
-    titles = {"xaxis_title_text": label(x), "yaxis_title_text": label(y)}
-    return go.Figure(layout={"template": _TEMPLATE, "height": height, **titles, **layout})
+def by_kind(trials: Trials, drawn: Mask) -> Iterator[tuple[str, Any]]:
+    """The keys of `MARKERS` that apply to any of these trials, and the positions of those."""
+    kinds = np.where(np.arange(len(trials)) == trials.winner, "recommended", trials.kinds)
+    for kind in MARKERS:
+        if len(at := np.flatnonzero(drawn & (kinds == kind))):
+            yield kind, at
 
 
-def add_trials(figure: go.Figure, trials: Trials, x: Array, y: Array, outliers: Mask) -> None:
-    """A marker for each trial, by its status. One that is off the scale is an open square."""
-    drawn = sample(trials, MOST_POINTS) & np.isfinite(x) & np.isfinite(y)
-    for name, members in groups(trials):
-        if len(at := np.flatnonzero(members & drawn)):
-            at = at[np.argsort(outliers[at], kind="stable")]  # the legend shows the first symbol
-            symbols = np.where(outliers[at], "square-open", MARKERS[name].get("symbol", "circle"))
-            figure.add_scatter(
-                x=x[at].tolist(),
-                y=y[at].tolist(),
-                name=name,
-                mode="markers",
-                marker=MARKERS[name] | {"symbol": symbols.tolist()},
-                hovertext=[caption(trials, position) for position in at.tolist()],
-                hoverinfo="text",
-            )
-
-
-def groups(trials: Trials) -> Iterator[tuple[str, Mask]]:
-    """The trials that each of `MARKERS` stands for."""
-    statuses = (("stopped", "interrupted"), LIVE, ["infeasible"], ["failed"], ["finished"])
-    for name, wanted in zip(MARKERS, statuses, strict=False):
-        yield name, np.isin(trials.statuses, wanted) & ~trials.recommended
-    yield "Recommended", trials.recommended
-
-
-def sample(trials: Trials, most: int) -> Mask:
-    """All the trials, or the best, the latest and an even share of a larger number."""
-    kept = trials.recommended.copy()
-    kept[representatives(trials.log.losses(), most)] = True
-    return kept
-
-
-def caption(trials: Trials, position: int) -> str:
-    """What hovering over a trial shows."""
-    results = {name: values[position] for name, values in trials.metrics.items()}
-    lines = [f"<b>Trial {position + 1}</b> ({trials.statuses[position]})"]
-    lines += [f"<b>{label(k)}: {as_text(v, 6)}</b>" for k, v in results.items() if np.isfinite(v)]
-    config = [*trials.configs[position].items()][:MOST_HOVERED]
-    return "<br>".join(lines + [f"{label(key)}: {label(value)}" for key, value in config])
-
-
-def label(value: Any) -> str:
+def label(value: Any, most: int = MOST_LETTERS) -> str:
     """Plotly reads labels as a subset of HTML, links included."""
-    return html.escape(shortened(value), quote=False)
+    return html.escape(shortened(as_text(value), most), quote=False)
 
 
-def shortened(value: Any, most: int = MOST_LETTERS) -> str:
+def shortened(text: str, most: int) -> str:
     """Both ends of a long text, since names often share their start."""
-    text = as_text(value)
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
+
+
+def time_unit(seconds: float) -> tuple[str, int]:
+    units = ("hours", 3600), ("minutes", 60)
+    return next((unit for unit in units if seconds >= 3 * unit[1]), ("seconds", 1))

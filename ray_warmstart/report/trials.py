@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import math
-import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ray_warmstart.analysis.recommendation import Recommendation, recommend
+from ray_warmstart.analysis.recommendation import best_of
+from ray_warmstart.analysis.scale import diverged
 from ray_warmstart.checks import is_number
-from ray_warmstart.records import LARGEST, Objective, TrialLog, sign
-from ray_warmstart.records.trial import LIVE
-from ray_warmstart.space.columns import flatten, is_absent, looks, seal
+from ray_warmstart.models.surrogate import representatives
+from ray_warmstart.records import LARGEST, SECONDS, Objective, Trial, TrialLog, sign
+from ray_warmstart.records.pareto import nondominated
+from ray_warmstart.report.source import Source, is_hidden
+from ray_warmstart.space.columns import flatten, is_absent, is_sealed, looks
 from ray_warmstart.space.core import Mask, Space
 from ray_warmstart.space.parameters import Array, Numeric
-from ray_warmstart.store.sensitive import names_account, names_password
-
-_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\?)\S*=\S*")
-"""An address's user and password, and its query."""
 
 
 @dataclass(frozen=True)
@@ -58,57 +57,90 @@ class Dimension:
 class Trials:
     """Each array has an entry for every trial, in the order they began.
 
+    Args:
+        config_of: Gives a trial's whole configuration.
+        names: What the trials were called where they ran. By default they are numbered from 1.
+        spans: Each time that a trial held a worker: its start, its end and the trial's position.
+        workers: How many could run at once.
+
     Attributes:
-        configs: What was searched, under flat keys. Constants may be data or credentials, so they
-            are left out.
-        statuses: With "infeasible" for a whole trial that is not known to meet the constraints.
-        eligible: The trials that can be the best: feasible, ended, and not stopped by a scheduler.
         metrics: The objectives and the constrained metrics, with NaN for a failure or no report.
+        kinds: The statuses, and "diverged" and "infeasible". A failure is an "error" or "NaN",
+            unless the run is a stored one that may not have kept the difference.
+        winner: The position of the trial that `best` recommends, or None.
     """
 
-    def __init__(self, space: Space, log: TrialLog) -> None:
-        self.space, self.log, self.goal = space, log, log.goal
-        self.rows = log.rows(len(space))
-        self.configs = [self._config(row) for row in self.rows]
-        statuses, feasible = np.array(log.statuses(), dtype=object), log.feasible()
-        self.statuses = np.where((statuses == "finished") & ~feasible, "infeasible", statuses)
-        self.eligible: Mask = feasible & ~np.isin(statuses, (*LIVE, "stopped"))
+    def __init__(
+        self,
+        space: Space,
+        log: TrialLog,
+        config_of: Callable[[Trial], Mapping[str, Any]],
+        names: Sequence[str] = (),
+        spans: Sequence[tuple[float, float, int]] = (),
+        workers: int = 1,
+        is_stored: bool = False,
+    ) -> None:
+        self.space, self.log, self.goal, self.records = space, log, log.goal, [*log]
+        self._config_of, self.workers, self.is_stored = config_of, workers, is_stored
+        self.spans = sorted(spans)
+        self.names = [*names] or [str(number) for number in range(1, len(log) + 1)]
+        self.statuses = np.array(log.statuses(), dtype=object)
         self.seconds = np.array([trial.seconds for trial in log])
         self.metrics = {
             objective.metric: np.array([objective.value(trial) for trial in log], dtype=float)
-            for objective in (*self.goal.objectives, *self.goal.constrained)
+            for objective in self.goal.measured
         }
+        self.ranking = log.ranking()
+        self.winner = self.ranking.winner()
+        self.best = None if self.winner is None else best_of(space, log)
+        self.kinds, raised = self.statuses.copy(), np.array([t.raised for t in log], dtype=bool)
+        self.kinds[(self.statuses == "finished") & ~log.feasible()] = "infeasible"
+        for objective in self.goal.objectives:
+            self.kinds[diverged(self.losses(objective))] = "diverged"
+        self.kinds[self.statuses == "failed"] = "failed" if is_stored and not any(raised) else "NaN"
+        self.kinds[(self.statuses == "failed") & raised] = "error"
 
     def __len__(self) -> int:
         return len(self.log)
+
+    def title(self, position: int) -> str:
+        name = self.names[position]
+        return f"Trial {name}" if name.isdecimal() else name
+
+    def source(self, position: int) -> Source:
+        return Source(self._config_of(self.records[position]), self.dimensions)
 
     def losses(self, objective: Objective) -> Array:
         return sign(objective.mode) * self.metrics[objective.metric].clip(-LARGEST, LARGEST)
 
     @cached_property
-    def recommendation(self) -> Recommendation | None:
-        return recommend(self.space, self.log, self.log.feasible())
+    def front(self) -> Mask:
+        """The trials that no other beats in every objective. With one, time is the second."""
+        if len(self.goal.objectives) > 1:
+            return np.isin(np.arange(len(self)), self.ranking.front())
+        counted = (self.kinds == "finished") & (self.log.objective.metric != SECONDS)
+        losses = np.column_stack([self.ranking.means[:, 0], self.seconds])
+        return nondominated(np.where(counted[:, None], losses, np.nan))
 
-    @cached_property
-    def recommended(self) -> Mask:
-        chosen = self.recommendation and self.recommendation.trial_id
-        return np.array([trial.id == chosen for trial in self.log], dtype=bool)
+    def sample(self, most: int) -> Mask:
+        """All the trials, or the winner, the best, the latest and an even share of the others."""
+        kept = np.arange(len(self)) == self.winner
+        kept[representatives(self.log.losses(), most)] = True
+        return kept
 
     @cached_property
     def dimensions(self) -> dict[str, Dimension]:
+        """What was searched, under flat keys."""
         declared = {p.name: p.log for p in self.space.parameters if isinstance(p, Numeric)}
+        points = [flatten(self.space.visible.point(row)) for row in self.log.rows(len(self.space))]
         found = {}
-        for name in dict.fromkeys(name for config in self.configs for name in config):
-            values = [config.get(name, math.nan) for config in self.configs]
+        for name in dict.fromkeys(name for point in points for name in point):
+            values = _shown(name, points)
             numbers = np.array([v for v in values if is_number(v) and not is_absent(v)], float)
             is_log = declared.get(name, True) and all(map(is_number, values)) and numbers.min() > 0
             is_log = is_log and (name in declared or looks_logarithmic(numbers))
             found[name] = Dimension(name, values, bool(is_log))
         return found
-
-    def _config(self, row: Array) -> dict[str, Any]:
-        point = flatten(self.space.visible.point(row))
-        return {key: _without_secrets(key, looks(value)) for key, value in point.items()}
 
 
 def looks_logarithmic(numbers: Array) -> bool:
@@ -131,14 +163,14 @@ def as_text(value: Any, digits: int = 4) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def _without_secrets(key: str, value: Any) -> Any:
-    """An option of a choice may bring its credentials along, and reports get passed around."""
-    if isinstance(value, tuple):
-        return tuple(_without_secrets(key, item) for item in value)
-    if is_absent(value):
-        return "nan"  # as an option, not as a gap
-    if not isinstance(value, str):
-        return value
-    if names_password(key) or names_account(key):
-        return seal(value)
-    return _URL_SECRETS.sub("…", value) if "://" in value else value
+def _shown(key: str, points: Sequence[Mapping[str, Any]]) -> list[Any]:
+    """A key's values, with NaN where it is not set. Private ones can only be told apart."""
+    hidden: dict[str, int] = {}
+
+    def shown(value: Any) -> Any:
+        if is_hidden(key, value):
+            name = is_sealed(value) and value.partition("#")[0]  # of a stored object's class
+            return f"{name or 'hidden'} {hidden.setdefault(repr(value), len(hidden) + 1)}"
+        return "nan" if is_absent(value) else looks(value)
+
+    return [shown(point[key]) if key in point else math.nan for point in points]

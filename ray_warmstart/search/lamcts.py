@@ -81,7 +81,7 @@ class LAMCTSSearch(OptimizerSearch):
         )
 
     def regions(self) -> pd.DataFrame:
-        """The tree as it stands, a row for each region. See docs/insight.md for the columns."""
+        """The tree as it stands, a row for each region. See docs/results.md for the columns."""
         space = self.study.space
         return region_table(space, self.study.log, self._make_optimizer(space))
 

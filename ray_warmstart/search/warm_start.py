@@ -148,9 +148,11 @@ class WarmStartSearch(OptimizerSearch):
     def report(self, path: str | os.PathLike[str]) -> Path:
         """The page also shows which past runs the search drew on."""
         from ray_warmstart.report import write_search
+        from ray_warmstart.transfer.explanation import account
 
         title = self._task.name or self._task.model
-        return write_search(path, self.study, title=title, prior=self._prior(self.study.space))
+        past = account(self._prior(self.study.space), self.study.log)
+        return write_search(path, self.study, title=title, account=past)
 
     def get_state(self) -> State:
         state = super().get_state()
@@ -214,7 +216,11 @@ class WarmStartSearch(OptimizerSearch):
             self._write_run(whole=True)
 
     def _write_run(self, *, whole: bool) -> None:
+        from ray_warmstart.transfer.explanation import account
+
         if self._recorder is not None and self._log is not None:
+            if self._fitted is not None:
+                self._recorder.account = account(self._fitted[1].quality, self._log)
             results = partial(results_of, self.study)
             self._recorder.write(self._log, results, self.study.space, whole=whole)
 

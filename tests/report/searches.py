@@ -23,7 +23,7 @@ def searched(space, results, metric="loss", mode="min", trials=20, **options):
     for number, row in enumerate(study.space.sample(trials, np.random.default_rng(0)), start=1):
         status, reports = results(study.space.config(row), number)
         reports = [Report.of(metrics) for metrics in reports]
-        study.add(f"t{number}", row, status, "random", reports)
+        study.add(f"t{number}", row, status, "random", reports).raised = not reports
     return searcher
 
 
@@ -32,9 +32,11 @@ def loss_of(config):
 
 
 def curves(config, number):
-    """Trial 1 fails, 2 diverges, 3 is stopped at a lucky value, and 4 is still running."""
-    status = {1: "failed", 3: "stopped", 4: "running"}.get(number, "finished")
-    loss = {2: 1e12, 3: -1.0}.get(number, loss_of(config))
+    """Trial 1 raises, 2 diverges, 3 is stopped at a lucky value, 4 runs, and 5 ends in NaN."""
+    if number == 1:
+        return "failed", []
+    status = {3: "stopped", 4: "running", 5: "failed"}.get(number, "finished")
+    loss = {2: 1e12, 3: -1.0, 5: math.nan}.get(number, loss_of(config))
     return status, [
         {
             "loss": loss + 1 / step,

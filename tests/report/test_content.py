@@ -1,27 +1,40 @@
 """What the page holds, read without a browser."""
 
+import ast
 import json
 import math
 import re
 from html import unescape
 from itertools import accumulate
+from pathlib import Path
 
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from plotly.offline import get_plotlyjs
 from ray import tune
+from sklearn.svm import SVC
 
 from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch
 from ray_warmstart.report import write_run
+from ray_warmstart.report.source import Source
 from tests.report.searches import SPACE, curves, loss_of, searched
+from tests.support.driving import drive
 
 
 class Page:
     def __init__(self, path):
         self.html = path.read_text("utf-8").partition("</main>")[0]
         self.sections = dict(re.findall(r'<section id="(\w+)">(.*?)</section>', self.html, re.S))
+
+    def text(self, section):
+        return " ".join(unescape(re.sub("<.*?>", "", self.sections[section])).split())
+
+    def source(self):
+        return unescape(re.search("<pre>(.*?)</pre>", self.html, re.S)[1])
 
     def figures(self, section):
         """As in a browser, NaN is not JSON."""
@@ -39,8 +52,8 @@ class Page:
         return pd.DataFrame(rows[1:], columns=rows[0])
 
 
-def hovered(trace):
-    return [int(re.search(r"Trial (\d+)", text)[1]) for text in trace["hovertext"]]
+def numbers(trace):
+    return [position + 1 for position in trace["customdata"]]
 
 
 @pytest.mark.parametrize(("metric", "mode"), [("loss", "min"), ("score", "max")])
@@ -48,23 +61,26 @@ def test_the_page_agrees_with_the_searcher(metric, mode, tmp_path):
     searcher = searched(SPACE, curves, metric, mode)
     page, best = Page(searcher.report(tmp_path / "new" / "report.html")), searcher.best()
     assert f"<b>{best.value:.5g}</b>" in page.sections["recommendation"]
-    assert f"<td>{best.config['rate']}</td>" in page.sections["recommendation"]
-    assert "17 finished, 1 failed, 1 stopped, 1 running" in page.html
+    assert ast.literal_eval(page.source()) == best.config
+    assert "15 finished, 1 error, 1 diverged, 1 stopped, 1 running, 1 NaN" in page.html
+    assert 'is that of Trial 3, which cannot win, since its status is "stopped"' in page.text(
+        "recommendation"
+    )
 
     by_trials, by_time = page.traces("progress")
-    assert hovered(by_trials["Recommended"]) == [int(best.trial_id[1:])]
-    expected = searcher.progress()[f"best {metric}"].tolist()[3:]
-    assert by_trials["Best so far"]["y"][4:] == pytest.approx(expected)
-    assert by_trials["Best so far"]["y"][0] is None
-    assert max(map(abs, by_trials["Finished"]["y"])) < 10  # the diverged trial is at the edge
-    assert by_trials["Finished"]["marker"]["symbol"][0] == "circle"  # as the legend shows it
-    low, high = page.figures("curves")[0]["layout"]["yaxis"]["range"]
-    assert 4 < high - low < 8
-    minutes = [*accumulate(trial.seconds / 60 for trial in searcher.study.log)]
-    assert by_time["Best so far"]["x"] == pytest.approx(minutes)
+    assert numbers(by_trials["recommended"]) == [int(best.trial_id[1:])]
+    assert [numbers(by_trials[kind]) for kind in ("error", "diverged", "NaN")] == [[1], [2], [5]]
+    expected = searcher.progress()[f"best {metric}"].tolist()[4:]
+    assert by_trials["best so far"]["y"][5:] == pytest.approx(expected)
+    minutes = [*accumulate(np.nan_to_num(trial.seconds) / 60 for trial in searcher.study.log)]
+    assert by_time["best so far"]["x"] == pytest.approx(minutes)
+    for section in ("progress", "pareto", "curves"):  # the diverged trial flattens none of them
+        traces = page.traces(section)[0].values()
+        assert max(abs(y) for trace in traces for y in trace["y"] if y is not None) < 20
 
-    assert page.traces("importance")[0][None]["x"] == pytest.approx(searcher.importance().tolist())
-    assert page.traces("curves")[0]["Recommended"]["x"] == [1, 2, 3, 4, None]
+    name, share = next(searcher.importance().items())
+    assert f"{name}{share:.0%}" in page.text("importance")
+    assert page.traces("curves")[0]["recommended"]["x"] == [1, 2, 3, 4, None]
     assert page.table("trials").loc[1, metric].lstrip("-") == "1e+12"
 
 
@@ -75,45 +91,81 @@ def test_the_front_and_the_recommendation_keep_to_the_constraints(tmp_path):
     )
     page = Page(searcher.report(tmp_path / "report.html"))
     table, front = page.table("trials"), {*searcher.pareto_front().index}
-    assert {f"t{number}" for number in hovered(page.traces("pareto")[0]["Pareto front"])} == front
+    assert {f"t{number}" for number in numbers(page.traces("pareto")[0]["Pareto front"])} == front
     assert {*table["Id"][table["Pareto front"] == "yes"]} == front
     assert (table["size"][table["Status"] == "infeasible"].astype(float) > 120).all()
     assert "infeasible" in {*table["Status"]}
-    assert f"trial {searcher.best().trial_id[1:]}'s" in page.sections["recommendation"]
+    assert f"Trial {searcher.best().trial_id[1:]} again" in page.text("recommendation")
 
 
-def test_live_and_stored_reports_tell_a_helpful_run_from_a_misleading_one(tmp_path):
+@pytest.mark.parametrize(
+    ("sign", "verdict"),
+    [(1, "Experience helped."), (-1, "misled the search, and was dropped after")],
+)
+def test_live_and_stored_reports_say_whether_experience_helped(sign, verdict, tmp_path):
     experience, rates = Experience(tmp_path / "runs"), np.geomspace(1e-4, 1, 15)
     losses = np.array([loss_of({"rate": rate, "width": 9}) for rate in rates])
-    for name, sign in (("alike", 1), ("opposite", -1)):
-        results = pd.DataFrame({"rate": rates, "loss": 5 + sign * losses})
-        experience.add(results, task=Task("net", name), metric="loss", mode="min")
+    results = pd.DataFrame({"rate": rates, "loss": 5 + sign * losses})
+    experience.add(results, task=Task("net", "old"), metric="loss", mode="min")
     space, task = {"rate": SPACE["rate"]}, Task("net", "new")
     searcher = WarmStartSearch(space, "loss", "min", task=task, experience=experience, seed=0)
-    for name in "abcdefg":
-        searcher.on_trial_complete(name, {"loss": loss_of(searcher.suggest(name) | {"width": 9})})
+    drive(searcher, lambda config: loss_of(config | {"width": 9}), 12)
 
-    runs = experience.runs()
     live = Page(searcher.report(tmp_path / "live.html"))
-    stored = Page(write_run(tmp_path / "stored.html", runs[-1], runs))
-    for page in (live, stored):
-        agreement = page.table("experience").set_index("Task")["Agreement"].astype(float)
-        assert {*agreement.index} == {"alike", "opposite"}
-        assert agreement["alike"] > 0.7 > -0.7 > agreement["opposite"]
-    columns = ["loss", "rate", "Chosen by", "Id"]
-    assert stored.table("trials")[columns].equals(live.table("trials")[columns])
+    stored = Page(write_run(tmp_path / "stored.html", experience.runs()[-1]))
+    assert verdict in live.text("experience")
+    assert sign * float(live.table("experience")["Agreement"].item()) > 0.5
+    assert stored.sections["experience"] == live.sections["experience"]
+    assert stored.source() == live.source()
 
 
-def test_constants_and_credentials_stay_out(tmp_path):
-    sources = [{"api_key": "SECRET1", "at": "s3://me:SECRET2@bucket/a?sig=SECRET3"}, {"at": "b"}]
-    space = SPACE | {"source": tune.choice(sources), "note": "SECRET4"}
-    page = Page(searched(space, curves, trials=8).report(tmp_path / "report.html"))
-    assert "bucket/a" in page.html
-    assert "SECRET" not in page.html
+def test_an_imported_study_keeps_its_numbers_and_shows_its_best_single_result(tmp_path):
+    study = optuna.create_study()
+    for x, loss in [(0.8, 0.7), (0.8, 0.1), (0.2, 0.3), (0.8, 0.7)]:
+        spaces = {"net/x": optuna.distributions.FloatDistribution(0, 1)}
+        study.add_trial(optuna.create_trial(params={"net/x": x}, distributions=spaces, value=loss))
+    (experience := Experience(tmp_path)).add(study, task=Task("net", "old"))
+    page = Page(write_run(tmp_path / "report.html", *experience.runs()))
+    assert page.table("trials")["Trial"].tolist() == ["0", "1", "2", "3"]
+    assert "training Trial 2 again" in page.text("recommendation")
+    assert "0.1, is that of Trial 1, whose repeats did worse" in page.text("recommendation")
+    assert ast.literal_eval(page.source()) == {"net": {"x": 0.2}}
+
+
+def test_credentials_paths_identifiers_and_data_are_masked_and_named(tmp_path):
+    sources = [{"api_key": f"SECRET{i}", "at": f"s3://me:SECRET@bucket/{i}"} for i in range(2)]
+    private = {"home": "/data/SECRET", "out": Path("SECRET"), "patient_id": 7654321}
+    private |= {"run_name": "SECRET", "train_file": "SECRET.csv", "by": {"/SECRET": 1}}
+    data = {"rows": ["SECRET"] * 500, "frame": pd.DataFrame({"SECRET": [1]})}
+    space = SPACE | {"source": tune.choice(sources), "folds": 5, "model_id": "a/b"} | private | data
+    path = searched(space, curves, trials=8).report(tmp_path / "report.html")
+    assert not re.search("SECRET|7654321", path.read_text("utf-8").replace(get_plotlyjs(), ""))
+    config, text = ast.literal_eval(Page(path).source()), Page(path).text("recommendation")
+    assert {config[key] for key in private | data} == {...}
+    assert (config["folds"], config["model_id"]) == (5, "a/b")
+    assert "identifiers: source/api_key, source/at, home, out, patient_id, run_name" in text
+    assert "objects: rows, frame." in text
+
+
+def test_classes_functions_and_estimators_are_written_as_source():
+    config = {"f": math.sqrt, "kind": int, "model": SVC(C=2), "limit": math.inf, "n": np.int64(3)}
+    assert repr(eval(Source(config).text)) == repr(config | {"n": 3})
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-99, 99) | st.floats(allow_nan=False),
+    lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(st.integers(), inner),
+)
+
+
+@given(st.dictionaries(st.text(), VALUES | st.text()))
+def test_the_source_of_any_plain_configuration_gives_it_back(config):
+    source = Source(config)
+    assert eval(source.text) == config or source.note
 
 
 def test_a_long_search_shows_a_sample_that_holds_its_best(tmp_path, monkeypatch):
-    monkeypatch.setattr("ray_warmstart.report.table.MOST_CELLS", 1)
+    monkeypatch.setattr("ray_warmstart.report.page.MOST_CELLS", 1)
     searcher = searched(SPACE, curves, trials=60)
     page = Page(searcher.report(tmp_path / "report.html"))
     assert f"These are {len(page.table('trials'))} of the 60 trials" in page.html

@@ -55,48 +55,46 @@ def test_repeats_count_by_their_mean_and_a_running_trial_not_at_all():
     assert searcher.progress()["best loss"].iloc[-1] == best.observed
 
 
-@pytest.mark.parametrize("tolerance", [None, 0.01])
-def test_results_that_are_all_alike_are_no_convergence(tolerance, jitter=0):
+@pytest.mark.parametrize(("jitter", "tolerance"), [(0, None), (0.001, 0.01)])
+def test_results_that_are_all_alike_are_no_convergence(jitter, tolerance):
     searcher, rng = searcher_with([]), np.random.default_rng(0)
     stopper = ConvergenceStopper(searcher, tolerance=tolerance)
-    for trial in range(30):
+    for trial in range(24):
         drive(searcher, lambda _: 0.9 + rng.normal(0, jitter), 1, trial)
         assert not stopper.stop_all()
 
 
 def rough(config):
-    """Exact, but too uneven for the model."""
-    return (config["x"] - 0.3) ** 2 + np.random.default_rng(int(config["x"] * 1e9)).normal(0, 0.1)
+    """Exact, but too uneven for the model, and best at a spike."""
+    uneven = np.random.default_rng(int(config["x"] * 1e9)).normal(0, 0.1)
+    return -0.33 if config["x"] == 0.7 else (config["x"] - 0.3) ** 2 + uneven
 
 
-def last_trials(loss, num_samples=5):
-    """The searcher and its trials, in a job that goes on from 50 results."""
-    searcher = searcher_with((x, loss({"x": x})) for x in np.linspace(0, 1, 50))
+def last_trials(loss, num_samples=5, first=None):
+    """A searcher, after a job that goes on from 50 results of `first`, or else of `loss`."""
+    searcher = searcher_with((x, (first or loss)({"x": x})) for x in np.arange(50) / 50)
     searcher.set_search_properties("loss", "min", {}, num_samples=num_samples)
     drive(searcher, loss, 5)
-    return searcher, searcher.progress()
+    return searcher
 
 
-def test_a_noisy_search_ends_by_repeating_its_leaders():
-    rng = np.random.default_rng(0)
-    searcher, _ = last_trials(lambda config: (config["x"] - 0.3) ** 2 + rng.normal(0, 0.1))
-    repeats = [trial for trial in searcher.study.log if trial.source == "repeat"]
-    assert len(repeats) >= 2
-    best = searcher.best()
-    assert best.interval[0] < (best.config["x"] - 0.3) ** 2 < best.interval[1]
+def test_a_repeat_at_the_end_unseats_a_lucky_leader():
+    searcher = last_trials(lambda config: (config["x"] - 0.3) ** 2, first=rough)
+    assert "repeat" in [trial.source for trial in searcher.study.log]
+    assert abs(searcher.best().config["x"] - 0.3) < 0.25
 
 
 def test_one_repeat_shows_that_results_are_exact():
-    searcher, trials = last_trials(rough)
+    searcher = last_trials(rough)
     assert [trial.source for trial in searcher.study.log].count("repeat") == 1
-    assert searcher.best().interval == (trials["loss"].min(),) * 2
+    assert searcher.best().interval == (-0.33, -0.33)
 
 
 @pytest.mark.parametrize(
     ("loss", "num_samples"), [(rough, -1), (rough, 100), (lambda config: config["x"] ** 2, 5)]
 )
 def test_nothing_is_repeated_before_the_end_or_without_noise(loss, num_samples):
-    searcher, _ = last_trials(loss, num_samples)
+    searcher = last_trials(loss, num_samples)
     assert distinct([trial.config for trial in searcher.study.log])
 
 

@@ -26,12 +26,84 @@ for (const heading of document.querySelectorAll(".sortable th")) {
   });
 }
 
-// One figure at a time, so that the page can be read while the rest are drawn.
-(async () => {
-  const config = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "resetScale2d"]] };
-  for (const figure of document.querySelectorAll(".figure")) {
-    await Plotly.newPlot(figure, { ...JSON.parse(figure.firstElementChild.text), config });
-    await new Promise((resume) => setTimeout(resume));
+const details = JSON.parse(document.getElementById("details").text);
+const dialog = document.querySelector("dialog");
+
+function showTrial(position) {
+  const trial = details.trials[position];
+  if (!trial || dialog.open) return;
+  dialog.querySelector("h2").textContent = trial.title;
+  dialog.querySelector(".results").textContent = trial.facts.join("\n");
+  dialog.querySelector("pre").textContent = trial.lines.map((i) => details.lines[i]).join("\n");
+  dialog.querySelector(".note").textContent = details.lines[trial.note];
+  dialog.querySelector(".copy").textContent = "Copy";
+  dialog.showModal();
+}
+
+// The clipboard API is missing from a page that is served over plain HTTP.
+async function copy(button) {
+  const code = button.nextElementSibling;
+  getSelection().selectAllChildren(code);
+  if (!document.execCommand("copy")) await navigator.clipboard.writeText(code.textContent);
+  getSelection().removeAllRanges();
+  button.textContent = "Copied";
+}
+
+addEventListener("click", ({ target }) => {
+  if (target.matches(".copy")) copy(target);
+  else showTrial(target.closest("[data-trial]")?.dataset.trial);
+});
+addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || !event.target.matches("tr")) return;
+  event.preventDefault();
+  showTrial(event.target.dataset.trial);
+});
+
+// Plotly reads a caption as a subset of HTML.
+function caption(position) {
+  const { title, facts } = details.trials[position];
+  const escaped = [title, ...facts].map((text) => text.replace(/&/g, "&amp;").replace(/</g, "&lt;"));
+  return escaped.join("<br>");
+}
+
+function theme() {
+  const { color, backgroundColor, borderColor } = getComputedStyle(document.querySelector("section"));
+  const axis = { automargin: true, gridcolor: borderColor, zeroline: false, exponentformat: "e" };
+  const layout = {
+    font: { family: "system-ui, sans-serif", size: 12, color },
+    paper_bgcolor: backgroundColor,
+    plot_bgcolor: backgroundColor,
+    margin: { l: 10, r: 20, t: 10, b: 10 },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    hoverlabel: { align: "left", bgcolor: backgroundColor, font: { color } },
+    hovermode: "closest",
+    // A finger scrolls the page, where a mouse zooms.
+    dragmode: matchMedia("(any-pointer: coarse)").matches ? false : "zoom",
+    xaxis: axis,
+    yaxis: axis,
+  };
+  return { layout, data: { bar: [{ marker: { line: { color: backgroundColor, width: 1 } } }] } };
+}
+
+async function draw(plot) {
+  observer.unobserve(plot);
+  const { data, layout } = JSON.parse(plot.querySelector("script").text);
+  for (const trace of data.filter((trace) => trace.customdata)) {
+    Object.assign(trace, { hovertext: trace.customdata.map(caption), hoverinfo: "text" });
   }
-  document.body.dataset.drawn = "";
-})();
+  const config = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "resetScale2d"]] };
+  if (!theme().layout.dragmode) config.displayModeBar = false;
+  await Plotly.newPlot(plot, data, { ...layout, template: theme() }, config);
+  plot.on("plotly_click", ({ points }) => showTrial(points[0].customdata));
+  plot.dataset.drawn = "";
+}
+
+const observer = new IntersectionObserver(
+  (entries) => entries.forEach((entry) => entry.isIntersecting && draw(entry.target)),
+  { rootMargin: "200px" },
+);
+document.querySelectorAll(".plot").forEach((plot) => observer.observe(plot));
+addEventListener("beforeprint", () => document.querySelectorAll(".plot:not(.js-plotly-plot)").forEach(draw));
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
+  for (const plot of document.querySelectorAll("[data-drawn]")) Plotly.relayout(plot, { template: theme() });
+});
