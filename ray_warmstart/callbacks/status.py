@@ -12,7 +12,7 @@ from ray.tune.result import TIME_TOTAL_S
 from ray.tune.utils import flatten_dict
 
 from ray_warmstart.analysis.convergence import expected_gain
-from ray_warmstart.records import TrialLog, as_float
+from ray_warmstart.records import TrialLog, as_float, sign
 from ray_warmstart.schedulers.hyperucb import HyperUCBScheduler
 from ray_warmstart.search.adapter import OptimizerSearch
 from ray_warmstart.tune_internals import base_scheduler, last_result, searchers
@@ -72,8 +72,10 @@ def status_of(
     elif metric is None and scheduler is not None:
         metric, mode = (x[0] if isinstance(x, list) else x for x in scheduler.objective)
     states = [_state(trial, scheduler) for trial in trials]
-    feasible = [trial for trial in trials if log is None or _is_feasible(trial, log)]
-    value, best = _best(feasible, metric, mode) if metric else (None, None)
+    if log is not None and (metric, mode) in [(o.metric, o.mode) for o in log.goal.objectives]:
+        value, best = _winner(log, metric)
+    else:
+        value, best = _best(trials, metric, mode) if metric else (None, None)
     share, seconds = _savings(trials, states, scheduler) if scheduler else (None, None)
     record = log.names.get(best) if log and best else None
     gain = expected_gain(log) if log else math.nan
@@ -97,8 +99,12 @@ def _state(trial: Trial, scheduler: HyperUCBScheduler | None) -> str:
     return RENAMED.get(trial.status, trial.status.lower())
 
 
-def _is_feasible(trial: Trial, log: TrialLog) -> bool:
-    return all(c.excess(_latest(trial, c.metric)) <= 0 for c in log.goal.constraints)
+def _winner(log: TrialLog, metric: str | None) -> tuple[float, str] | tuple[None, None]:
+    """The value and id of the trial that `best()` would give."""
+    objective, ranking = log.goal.objective(metric), log.ranking()
+    if (position := ranking.winner(index := log.goal.objectives.index(objective))) is None:
+        return None, None
+    return sign(objective.mode) * float(ranking.means[position, index]), [*log][position].id
 
 
 def _best(

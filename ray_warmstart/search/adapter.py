@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 import os
-import re
-import sys
+import time
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pandas as pd
 from ray import cloudpickle
@@ -34,22 +34,19 @@ from ray_warmstart.checks import (
     check_objectives,
     check_one_of,
     check_seed,
-    listed,
 )
 from ray_warmstart.clock import Clock
 from ray_warmstart.records import STEPS, Goal, TrialLog
 from ray_warmstart.records.goal import read_constraints
-from ray_warmstart.roles import check_roles, read_roles
+from ray_warmstart.roles import read_roles
 from ray_warmstart.search import job
-from ray_warmstart.search.given import Config, Given
-from ray_warmstart.search.timing import timed
+from ray_warmstart.search.given import Config, Given, check_bounds, checked_roles
 from ray_warmstart.space.combining import combine, restored, with_objects
 from ray_warmstart.space.constraints import ConstraintError, constrained, read_functions
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.parameters import is_unordered
 from ray_warmstart.space.user import UserSpace, read_space
 from ray_warmstart.study import Study
-from ray_warmstart.tune_internals import controller, logger
+from ray_warmstart.tune_internals import controller
 
 if TYPE_CHECKING:
     from ray_warmstart.analysis.recommendation import Recommendation
@@ -60,6 +57,23 @@ RENEWED = ("outcome_constraints", "parameter_constraints", "prior", "roles", "ti
 """The arguments that, if a searcher was given them, replace those of a checkpoint."""
 
 Value = float | Sequence[float] | Mapping[str, Any]
+
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def timed(method: Method) -> Method:
+    """Add the time for which a method holds up Tune to `seconds`. Nested calls count once."""
+
+    @wraps(method)
+    def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before, start = self.seconds, time.perf_counter()
+        try:
+            return method(self, *args, **kwargs)
+        finally:
+            self.seconds = before + time.perf_counter() - start
+
+    return cast(Method, wrapper)
 
 
 class OptimizerSearch(Searcher, ABC):
@@ -106,7 +120,7 @@ class OptimizerSearch(Searcher, ABC):
             "outcome_constraints": [*map(str, read_constraints(outcome_constraints))] or None,
             "prior": None if prior is None else dict(prior),
             "parameter_constraints": read_functions(parameter_constraints),
-            "roles": None if roles is None else _checked_roles(roles),
+            "roles": None if roles is None else checked_roles(roles),
         }
         self._clock = Clock(self._options["time_budget_s"])
         self._seed = check_seed(seed)
@@ -195,11 +209,14 @@ class OptimizerSearch(Searcher, ABC):
     def suggest(self, trial_id: str) -> Any:
         """The next configuration, None to wait, or `Searcher.FINISHED` once none is left."""
         if (tune := controller()) is not None and not tune.get_trials():
-            self._begin_job(tune)
+            self._set_clock(internals.job_spec(tune))  # Tune passes none with no `param_space`
+            self._is_closed = False
+            job.begin(self.study, tune, self._model)
+        self._is_in_tuner = self._is_in_tuner or tune is not None
         study = self.study
         if not self._is_checked:
             self._check(study.space, is_whole=True)
-        self._read_clock(tune)
+        self._slots.count(study, tune, self._concurrency or math.inf)
         if self._error is not None and tune is not None:
             return self._fail_when_idle(self._error, tune)
         if self._must_wait(study.trainings) or (tune and not self._slots.queue(tune, self._clock)):
@@ -446,75 +463,23 @@ class OptimizerSearch(Searcher, ABC):
         trials = spec.get("num_samples") or -1  # Tune's -1 is no limit
         self._clock = Clock(budget, trials=trials if trials > 0 else math.inf)
 
-    def _read_clock(self, tune: Any) -> None:
-        """Count the workers, and the trials that remain."""
-        clock, study, repeater = self._clock, self.study, internals.repeater()
-        if repeater is not None and (study.space.axes or isinstance(self._metric, list)):
-            raise ValueError(
-                "Tune's Repeater averages only one metric, and cannot wrap a grid. In its place, "
-                f"put 'seed': tune.grid_search(range({repeater.repeat})) in the space."
-            )
-        clock.is_real, limit = tune is not None, self._concurrency or math.inf
-        if tune is not None:
-            self._is_in_tuner = True
-            self._slots.refresh(tune)
-            clock.cells = repeater.repeat if repeater else study.space.cells
-            limit = min(limit, self._slots.total)
-            if (total := tune.search_alg.total_samples) < sys.maxsize:
-                clock.trials = total - len(tune.get_trials())
-        running = sum(trial.status == "running" for trial in study.trainings.live.values())
-        clock.workers = int(limit) if limit < math.inf else max(clock.workers, running + 1)
-
     def _begin_experiment(self) -> None:
         """Trials that an earlier experiment left unfinished will never end."""
         self._is_closed, self._error = False, None
         if self._log is not None and self._log.live:
             self.study.interrupt()
 
-    def _begin_job(self, tune: Any) -> None:
-        """Before a Tuner's first trial. With no `param_space`, Tune has passed on nothing."""
-        self._set_clock(internals.job_spec(tune))
-        self._is_closed, space = False, self.study.space
-        logger.info("%s", read_roles(space, self._model).describe())
-        if space.axes:
-            internals.clear_grids(tune)
-            message = "Each configuration runs in all %d cells of %s, and counts by its mean."
-            logger.info(message, space.cells, listed(space.grid_keys))
-            if (trials := self._clock.trials) < space.cells:
-                raise ValueError(
-                    f"num_samples counts trials, and {trials} cannot fill the {space.cells} cells "
-                    f"of one configuration. For 20 configurations, give {20 * space.cells}."
-                )
-        if space.drawn:
-            logger.warning(
-                "Tune calls `sample_from` for %s, so the searcher neither chooses nor learns "
-                "such values. To search them, use `tune.choice` or a range.",
-                listed(space.drawn),
-            )
-
     def _check(self, space: Space, *, is_whole: bool) -> None:
         """Refuse arguments that do not fit the space. Unless it `is_whole`, Tune may add keys."""
-        self._refuse_bounds_on_parameters(space)
+        check_bounds(space, self._options["outcome_constraints"], self._metric)
         if is_whole and space.roles:
-            _checked_roles(space.roles, [*read_roles(space).names, *space.grid_keys, *space.drawn])
+            checked_roles(space.roles, space)
         try:
             self._given.check_constraints(space)
         except ConstraintError as error:
             if is_whole or not isinstance(error.__cause__, KeyError):
                 raise
         self._is_checked = is_whole
-
-    def _refuse_bounds_on_parameters(self, space: Space) -> None:
-        names = {p.name for p in space.parameters if not is_unordered(p)}
-        names -= {*self._metric} if isinstance(self._metric, list) else {self._metric}
-        for bound in read_constraints(self._options["outcome_constraints"]):
-            words = re.split(r"\s*[-+*%(),]+\s*|\s+/+\s+", bound.metric.removeprefix("config/"))
-            if found := [word for word in words if word in names]:
-                raise ValueError(
-                    f"'{bound}' is about the parameter {listed(found)}, but `outcome_constraints` "
-                    "limits what trials report. Use `parameter_constraints`, as in "
-                    f"[lambda c: c[{found[0]!r}] <= {bound.bound:g}], which costs no trials."
-                )
 
     def _goal(self) -> Goal:
         if not self._mode:
@@ -533,14 +498,3 @@ class OptimizerSearch(Searcher, ABC):
         space = constrained(space, self._options.get("parameter_constraints"))
         self._given.place(space, self._options.get("prior"))
         self._space, self._study = space, None
-
-
-def _checked_roles(roles: Any, keys: Sequence[str] | None = None) -> dict[str, str | None]:
-    """A role may also be the name of a built-in model's parameter."""
-    from ray_warmstart.families import FAMILIES
-
-    known = [family.vocabulary for family in FAMILIES.values()]
-    check_roles(
-        roles, keys, {name for v in known for name in (*v.defaults, *v.untuned, *v.aliases)}
-    )
-    return dict(roles)

@@ -1,8 +1,9 @@
-"""The points and results that a searcher is given, until it has a space and an objective."""
+"""A searcher's arguments that wait until it has a space and an objective."""
 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,16 +15,20 @@ from ray_warmstart.algorithms.candidates import Candidates
 from ray_warmstart.checkpoints.plain import Data, dump_trial, fields_of, load_trial
 from ray_warmstart.checks import Names, is_number, listed
 from ray_warmstart.records import History, Report, Status, Trial, as_float
+from ray_warmstart.records.goal import read_constraints
+from ray_warmstart.roles import check_roles, read_roles
 from ray_warmstart.search.continuing import continue_from, read_earlier
 from ray_warmstart.space.columns import flatten
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.parameters import Array
+from ray_warmstart.space.parameters import Array, is_unordered
 from ray_warmstart.store.privacy import without_credentials
 from ray_warmstart.store.results import UNNAMED, Results
 from ray_warmstart.study import Study
 
 Config = Mapping[str, Any]
 
+OPERATOR = re.compile(r"\s*[+*%(),]+\s*|\s+[-/]+\s+")
+"""A bare `-` or `/` may be part of a name."""
 PROBES = 30
 """Constraints are tried on so many configurations before any trial starts."""
 
@@ -143,6 +148,31 @@ class Given:
             [*map(load_trial, data["evaluated"])],
             None if data.get("guess") is None else np.array(data["guess"], dtype=float),
         )
+
+
+def checked_roles(roles: Any, space: Space | None = None) -> dict[str, str | None]:
+    """A role may also be the name of a built-in model's parameter."""
+    from ray_warmstart.families import FAMILIES
+
+    vocabularies = [family.vocabulary for family in FAMILIES.values()]
+    names = {name for v in vocabularies for name in (*v.defaults, *v.untuned, *v.aliases)}
+    keys = None if space is None else [*read_roles(space).names, *space.grid_keys, *space.drawn]
+    check_roles(roles, keys, names)
+    return dict(roles)
+
+
+def check_bounds(space: Space, constraints: Sequence[str] | None, metric: Names | None) -> None:
+    """Refuse an entry of `outcome_constraints` that is about numeric parameters."""
+    names = {parameter.name for parameter in space.parameters if not is_unordered(parameter)}
+    names -= {metric} if isinstance(metric, str | None) else {*metric}
+    for bound in read_constraints(constraints):
+        operands = OPERATOR.split(bound.metric.removeprefix("config/"))
+        if found := [operand for operand in operands if operand in names]:
+            raise ValueError(
+                f"'{bound}' is about the parameter {listed(found)}, but `outcome_constraints` "
+                "limits what trials report. Use `parameter_constraints`, as in "
+                f"[lambda c: c[{found[0]!r}] <= {bound.bound:g}], which costs no trials."
+            )
 
 
 def _metrics(value: Any, metric: Names | None) -> dict[str, float]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 import time
 import warnings
 from collections import Counter
@@ -25,6 +26,7 @@ from ray_warmstart.algorithms.cells import mean_result
 from ray_warmstart.checks import listed
 from ray_warmstart.clock import Clock
 from ray_warmstart.records import SECONDS, Report, Status, Trial, TrialLog, as_float
+from ray_warmstart.roles import read_roles
 from ray_warmstart.space.core import Space
 from ray_warmstart.store.results import metric_names
 from ray_warmstart.study import Study
@@ -44,10 +46,30 @@ class Slots:
     """
 
     def __init__(self) -> None:
-        self.total: float = math.inf
+        self._total: float = math.inf
         self._free, self._read = 0.0, -math.inf
 
-    def refresh(self, tune: Any) -> None:
+    def count(self, study: Study, tune: Any, limit: float) -> None:
+        """Tell the study's clock of its workers, of which it may use `limit`, and of its trials."""
+        clock, repeater = study.clock, internals.repeater()
+        if repeater is not None and (study.space.axes or len(study.log.goal.objectives) > 1):
+            raise ValueError(
+                "Tune's Repeater averages only one metric, and cannot wrap a grid. In its place, "
+                f"put 'seed': tune.grid_search(range({repeater.repeat})) in the space."
+            )
+        clock.is_real = tune is not None
+        if tune is not None:
+            self._refresh(tune)
+            limit = min(limit, self._total)
+            clock.cells = repeater.repeat if repeater else study.space.cells
+            if (trials := tune.search_alg.total_samples) < sys.maxsize:
+                clock.trials = trials - len(tune.get_trials())
+        if limit == math.inf:
+            running = sum(trial.status == "running" for trial in study.trainings.live.values())
+            limit = max(clock.workers, running + 1)
+        clock.workers = int(limit)
+
+    def _refresh(self, tune: Any) -> None:
         if not tune.get_trials() or time.monotonic() - self._read < REFRESH_SECONDS:
             return
         request, self._read = tune.get_trials()[-1].placement_group_factory, time.monotonic()
@@ -55,8 +77,8 @@ class Slots:
         bundles = {tuple(bundle.items()) for bundle in request.bundles}  # each lies on one node
         by_node = [sum(_fits(dict(bundle), node) for node in nodes) for bundle in bundles]
         need = request.required_resources
-        self.total = max(min(_fits(need, ray.cluster_resources()), *by_node, math.inf), 1)
-        self._free = _fits(need, ray.available_resources()) if self.total < math.inf else 0
+        self._total = max(min(_fits(need, ray.cluster_resources()), *by_node, math.inf), 1)
+        self._free = _fits(need, ray.available_resources()) if self._total < math.inf else 0
 
     def queue(self, tune: Any, clock: Clock) -> bool:
         """Say whether a new trial may join Tune's queue, and make room for it there.
@@ -65,9 +87,9 @@ class Slots:
         since it would be planned for time that it spends waiting.
         """
         counts = Counter(trial.status for trial in tune.get_live_trials())
-        pending, unused = counts[TuneTrial.PENDING], self.total - counts[TuneTrial.RUNNING]
+        pending, unused = counts[TuneTrial.PENDING], self._total - counts[TuneTrial.RUNNING]
         is_near = clock.budget is not None and (
-            clock.now() > clock.budget / 5 or clock.trials <= 3 * self.total
+            clock.now() > clock.budget / 5 or clock.trials <= 3 * self._total
         )
         if is_near and pending >= unused:
             return False
@@ -75,13 +97,36 @@ class Slots:
         if is_limited or os.getenv("TUNE_MAX_PENDING_TRIALS_PG", "auto") != "auto":
             return True
         room = int(max(min(self._free, unused), 1))
-        tune.update_max_pending_trials(max(room, pending) + clock.cells)  # so that Tune keeps asking
+        tune.update_max_pending_trials(
+            max(room, pending) + clock.cells
+        )  # so that Tune keeps asking
         return pending < room
 
 
 def _fits(need: Mapping[str, float], have: Mapping[str, float]) -> float:
     parts = [(round(have.get(name, 0) * PARTS), int(x * PARTS)) for name, x in need.items()]
     return min((total // each for total, each in parts if each), default=math.inf)
+
+
+def begin(study: Study, tune: Any, model: str) -> None:
+    """Before a job's first trial, log how its space was read."""
+    space, logger = study.space, internals.logger
+    logger.info("%s", read_roles(space, model).describe())
+    if space.drawn:
+        logger.warning(
+            "Tune calls `sample_from` for %s, so the searcher neither chooses nor learns "
+            "such values. To search them, use `tune.choice` or a range.",
+            listed(space.drawn),
+        )
+    if (trials := study.clock.trials) < space.cells:
+        raise ValueError(
+            f"num_samples counts trials, and {trials} cannot fill the {space.cells} cells "
+            f"of one configuration. For 20 configurations, give {20 * space.cells}."
+        )
+    if space.axes:
+        internals.clear_grids(tune)
+        message = "Each configuration runs in all %d cells of %s, and counts by its mean."
+        logger.info(message, space.cells, listed(space.grid_keys))
 
 
 def final_status(log: TrialLog, trial: Trial, result: Result) -> Status:
@@ -150,8 +195,8 @@ def catch_up(study: Study, saved: Mapping[str, TuneTrial]) -> None:
         if (trial := log.names.get(trial_id)) is None:
             continue
         study.note_drawn(trial, result := flatten_dict(internals.last_result(theirs)))
-        if trial.id not in log.live or study.clock.cells > study.space.cells:
-            continue  # it has ended, or a `Repeater` will give its group's mean
+        if trial.id not in log.live:
+            continue
         if theirs.status == TuneTrial.ERROR:
             study.tell(trial, result, "failed")
         elif theirs.is_finished():

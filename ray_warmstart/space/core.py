@@ -100,13 +100,13 @@ class Space:
         """As runs hold it: `visible`, and without constants such as a large lookup table."""
         return replace(self.visible, template=without_data(self.visible.template))
 
-    @property
+    @cached_property
     def hidden(self) -> list[str]:
         """The choices that have placeholders for unknown objects among their options."""
         choices = [p for p in self.visible.parameters if isinstance(p, Choice)]
         return [choice.name for choice in choices if any(map(is_placeholder, choice.values))]
 
-    @property
+    @cached_property
     def drawn(self) -> list[str]:
         """The keys of the `sample_from` functions."""
         return [spell(path) for path, node in leaves(self.template) if is_drawn(node)]

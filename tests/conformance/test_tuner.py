@@ -7,11 +7,11 @@ from fractions import Fraction
 import pytest
 from ConfigSpace import ConfigurationSpace, EqualsCondition
 from ray import tune
-from ray.tune.schedulers import ASHAScheduler
+from ray.tune.schedulers import ASHAScheduler, HyperBandScheduler
 from ray.tune.search import Repeater
 
-from ray_warmstart import SMACSearch
-from ray_warmstart.tune_internals import logger
+from ray_warmstart import Experience, HyperUCBScheduler, SMACSearch, Task, WarmStartSearch
+from ray_warmstart.tune_internals import controller, logger
 from tests.support.driving import bowl_space, distinct, drive
 
 pytestmark = pytest.mark.usefixtures("cluster")
@@ -25,6 +25,7 @@ def log(caplog):
     logger.removeHandler(caplog.handler)
 
 
+@pytest.mark.parametrize("bare", ["hyperucb", "warm_start"], indirect=True)
 def test_trials_receive_objects_branches_and_derived_values(bare, tuner):
     def train(config):
         assert config["round"](config["third"]) in (0, 1)
@@ -127,3 +128,51 @@ def test_free_slots_are_filled_at_once_and_repeats_are_timed(tuner):
     assert watch.queued == 4  # the second group is not divided
     assert all(trial.seconds > 0 for trial in searcher.study.log)
     assert searcher.study.log.feasible().tolist() == [True] * 3
+
+
+def test_a_deadline_lets_hyperband_fill_its_brackets_and_is_saved_as_tune_has_it(tuner, tmp_path):
+    class Train(tune.Trainable):
+        def step(self):
+            return {"loss": self.config["x"]}
+
+        def save_checkpoint(self, folder):
+            return {}
+
+        def load_checkpoint(self, checkpoint):
+            pass
+
+        def reset_config(self, config):
+            return True
+
+    class Watch(tune.Callback):
+        def on_step_end(self, **info):
+            self.left = controller()._stopper._budget
+
+    options = {"scheduler": HyperBandScheduler(max_t=3), "time_budget_s": 600}
+    results = tuner(Train, SMACSearch(), bowl_space(), 5, [watch := Watch()], **options).fit()
+    assert sorted(result.metrics["training_iteration"] for result in results) == [1, 1, 3, 3, 3]
+    (restored := SMACSearch()).restore_from_dir(str(tmp_path / "test"))
+    assert 600 - restored.study.clock.elapsed <= watch.left
+
+
+@pytest.mark.filterwarnings("ignore:There is no experience")
+def test_a_grid_works_with_the_scheduler_two_objectives_a_deadline_and_a_store(tuner, tmp_path):
+    def train(config):
+        for step in (1, 2):
+            loss = config["x"] + 10 * config["fold"] + 0.01 / step
+            tune.report({"loss": loss, "size": config["x"]})
+
+    store, goal = Experience(tmp_path / "runs"), (["loss", "size"], ["min", "min"])
+    points = [{"x": x} for x in (0.01, 0.02, 0.03, 1)]
+    searcher = WarmStartSearch(None, *goal, points, task=Task("mine"), experience=store, seed=0)
+    space = {"x": tune.uniform(0, 1), "fold": tune.grid_search([0, 1, 2])}
+    options = {"scheduler": HyperUCBScheduler(), "time_budget_s": 600, "max_concurrent_trials": 1}
+    results = tuner(train, searcher, space, 12, **options).fit()
+    assert 0 < sum(result.config["x"] == 1 for result in results) < 3
+    assert searcher.best().observed == pytest.approx(searcher.best().config["x"] + 10.005)
+    [run] = store.runs()
+    assert [*run.configs] == ["x"]
+    assert run.statuses[0] == "finished"
+    assert run.statuses[[*run.configs["x"]].index(1)] == "stopped"
+    continued = SMACSearch(space, *goal, continue_from=results)
+    assert continued.best().observed == pytest.approx(searcher.best().observed)
