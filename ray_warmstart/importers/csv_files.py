@@ -216,7 +216,8 @@ def _ascii(number: str) -> str:
 
 def _rows(head: str, sep: str) -> dict[int, list[str]]:
     """The first rows that are not blank, by the number of lines above them."""
-    reader, rows, line = csv.reader(io.StringIO(head), delimiter=sep, skipinitialspace=True), {}, 0
+    reader, line = csv.reader(io.StringIO(head), delimiter=sep, skipinitialspace=True), 0
+    rows: dict[int, list[str]] = {}
     for row in islice(reader, HEAD_ROWS):
         rows |= {line: row} if _extent(row) else {}
         line = reader.line_num

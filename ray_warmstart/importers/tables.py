@@ -55,12 +55,12 @@ def from_csv(data: bytes, given: CsvFormat, searched: Collection[str] = ()) -> R
     if data.count(b"\n") > MOST_LINES:
         raise ValueError(f"The file has over {MOST_LINES:,} lines. Export fewer rows.")
     cells, found = read_trials(data, given)
-    columns = {}
+    typed = {}
     for name in tracked(_names(cells), "Reading columns"):
         texts = cells.pop(name)
         is_code = role(name) == "identifier" and texts.str.fullmatch(r"0\d+|\d+e\d+").any()
-        columns[name] = _column(texts) if is_code else found.column(texts)
-    columns = without_remarks(columns, is_typed=True)
+        typed[name] = _column(texts) if is_code else found.column(texts)
+    columns = without_remarks(typed, is_typed=True)
     about = headings.bookkeeping(columns) - {*searched}
     for name, values in columns.items():
         if name not in about and values.dtype == object:
@@ -206,7 +206,7 @@ def _statuses(columns: Columns, states: Columns, unit: str, *, is_optunas: bool)
         if statuses[i] == "ended" and not optuna.is_feasible(given):
             statuses[i] = "infeasible"
     if unit == RESOURCES:
-        for i in np.flatnonzero(columns[unit] < columns[unit].max()):
+        for i in np.flatnonzero(columns[unit] < columns[unit].max()).tolist():
             statuses[i] = "stopped"
     return statuses
 
