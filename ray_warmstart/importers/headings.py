@@ -55,6 +55,7 @@ TRACKERS = {
     *("generation_method", "generation_node"),
 }
 """What W&B, MLflow and Ax add to a table that does not mark its parameters."""
+WANDBS = {"RUNTIME", "AGENT", "SWEEP", "CREATED"}
 DATE_COLUMN = re.compile(
     r"(summary)?(date(time(start|complete)?)?|timestamp|created(at)?|(start|end)time"
     r"|(started|finished)at)"
@@ -107,7 +108,7 @@ def bookkeeping(names: Collection[str]) -> set[str]:
     """The columns that a tuner or tracker adds about a trial's running."""
     is_trackers = any(map(is_state_column, names)) or "Runtime" in names or "run_id" in names
     added = {*TRACKERS, *map(str.upper, TRACKERS)}  # in lower case, "group" may be tuned
-    is_wandbs = "runtime" in map(str.lower, names) and "name" in map(str.lower, names)
+    is_wandbs = "NAME" in map(str.upper, names) and not WANDBS.isdisjoint(map(str.upper, names))
     return {
         name
         for name in names

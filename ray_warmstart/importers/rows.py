@@ -21,7 +21,7 @@ RESOURCES = "n_resources"
 """The budget of a row from one of scikit-learn's halving searches."""
 SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|count|average|avg|mean|median|min(imum)?|max(imum)?|best|worst"
-    r"|sd|std|(std?|standard)[ ._]*dev(iation)?|var(iance)?)\s*[:.]?",
+    r"|sd|(std?|standard)[ ._]*(dev(iation)?|err(or)?)|std|var(iance)?)\b",
     re.IGNORECASE,
 )
 MOST_SUMMARIES = 10
@@ -54,23 +54,26 @@ def without_remarks(columns: Columns, *, is_typed: bool) -> Columns:
 
 
 def _is_summary(row: list[Any], above: list[list[Any]]) -> bool:
-    """Its only word is new, and names a statistic, or else it has gaps or the columns' means."""
+    """It has at most one word, which no trial has. No single sign decides, since options vary."""
     pairs = [*zip(row, zip(*above, strict=True), strict=True)]
-    words = [(cell, cells) for cell, cells in pairs if _is_word(cell)]
+    words = [(cell.strip(), cells) for cell, cells in pairs if _is_word(cell)]
     numbers = [(as_float(cell), cells) for cell, cells in pairs if math.isfinite(as_float(cell))]
-    has_gap = any(is_absent(cell) and not any(map(is_absent, cells)) for cell, cells in pairs)
-    if len(words) > 1 or not numbers or any(word in cells for word, cells in words):
+    word, column = words[0] if words else ("", ())
+    if len(words) > 1 or not numbers or word in column:
         return False
-    for word, cells in words:
-        options = [*filter(_is_word, cells)]
-        if word.islower() and all(o.isalpha() and o.islower() for o in options):
-            # "mean" may be an option beside "max", and "auto" one beside numbers.
-            return not options and bool(SUMMARY.fullmatch(word))
-        if SUMMARY.fullmatch(word.strip()) or (has_gap and not options and word == row[0]):
-            return True
-    means = [(x, pd.Series(map(as_float, cells)).mean()) for x, cells in numbers]
-    is_odd = has_gap or any(not any(map(_is_word, cells)) for _, cells in words)
-    return is_odd and all(math.isclose(*pair, rel_tol=0.001) for pair in means)
+    options = [*filter(_is_word, column)]
+    # "mean" may be an option beside "max", and "auto" one beside numbers.
+    is_named, is_stray = bool(SUMMARY.match(word)), bool(word) and not options
+    is_foreign = is_stray or not (word.islower() and all(map(str.islower, options)))
+    has_gap = any(is_absent(cell) and not any(map(is_absent, cells)) for cell, cells in pairs)
+    is_computed = any(
+        all(math.isclose(x, pd.Series(map(as_float, c)).agg(f), rel_tol=0.002) for x, c in numbers)
+        for f in ("mean", "std")
+        if is_named or is_stray or has_gap
+    )
+    is_label = is_stray and word == row[0] and word.istitle()
+    is_titled = is_foreign and bool(SUMMARY.fullmatch(word.rstrip(":. ")))
+    return is_computed or is_titled or (has_gap and (is_named or is_label))
 
 
 def _is_word(cell: Any) -> bool:

@@ -31,6 +31,7 @@ MOST_LINES = 2_000_000
 SYSTEM = "system_attrs_"
 NAMES = ("trial_id", "number", "tags.number", "tags.numbers", "tags.mlflow.runName", "Name", "name")
 """The columns that best name a trial for a reader, before any other ids."""
+ID, PLAIN_ID = re.compile(r"(?i)(id|name|index|number|trial|run)$"), re.compile(r"[\w .=+-]{1,64}")
 
 
 class TableRow(Mapping[str, Any]):
@@ -212,10 +213,10 @@ def _statuses(columns: Columns, states: Columns, unit: str, *, is_optunas: bool)
 
 
 def _ids(columns: Columns) -> list[str] | None:
-    """From the best column that names every trial differently."""
-    for name in [*filter(columns.__contains__, NAMES), *columns]:
+    """From the best column that names every trial differently, and not by a path or a note."""
+    for name in [*filter(columns.__contains__, NAMES), *filter(ID.search, columns)]:
         ids = [str(cell) for cell in columns[name].tolist() if not is_absent(cell)]
-        if len({*ids}) == len(columns[name]):
+        if len({*ids}) == len(columns[name]) and all(map(PLAIN_ID.fullmatch, ids)):
             return ids
     return None
 

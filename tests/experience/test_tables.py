@@ -180,6 +180,20 @@ def test_rows_of_statistics_are_left_out(imported, ends):
         assert len(imported(pd.DataFrame([*frame.to_numpy(), *ends], columns=frame.columns))) == 4
 
 
+@pytest.mark.parametrize(
+    "end", [["mean", 0.4, 0.35], ["std", None, 0.1], ["Standard error", 0.1, 0.06]]
+)
+def test_a_statistic_among_options_is_left_out(imported, end):
+    frame = TRIALS.assign(pool=["max", "sum"] * 2)[["pool", "x", "loss"]]
+    with pytest.warns(UserWarning, match="Rows that hold no trial"):
+        assert len(imported(pd.DataFrame([*frame.to_numpy(), end], columns=frame.columns))) == 4
+
+
+def test_a_path_is_not_stored_as_a_trials_name(imported):
+    paths = [f"/home/ann/{i}" for i in range(4)]
+    assert imported(TRIALS.assign(checkpoint_path=paths, Name=paths)).trial_ids == (*"0123",)
+
+
 def test_a_last_trial_with_a_new_option_and_a_gap_is_kept(imported):
     frame = pd.DataFrame({"kernel": [*["RBF"] * 3, "Linear"], "gamma": [1, 2, 3, None]})
     assert best(imported(frame.assign(loss=[0.4, 0.3, 0.2, 0.1]))) == {"kernel": "Linear"}
