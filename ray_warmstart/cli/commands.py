@@ -13,7 +13,6 @@ import click
 from ray_warmstart.checks import listed
 from ray_warmstart.cli.inputs import Inputs
 from ray_warmstart.cli.terminal import EXPECTED, Output, note, reworded, table
-from ray_warmstart.experience.task import Task
 from ray_warmstart.families import KNOWN, search_space
 from ray_warmstart.importers.locations import Experiment, chosen, experiments_at
 from ray_warmstart.records import Run
@@ -82,7 +81,11 @@ def import_(
     if everything and names:
         raise click.UsageError("Give --all or --experiment, not both.")
     experience, task = Experience(store, author=author), inputs.task()
-    goal = {"space": inputs.given_space(), "metric": _some(metrics), "mode": _some(modes)}
+    goal: dict[str, Any] = {
+        "space": inputs.given_space(),
+        "metric": _some(metrics),
+        "mode": _some(modes),
+    }
     rows: list[dict[str, Any]] = []
 
     def fail(source: str, name: str | None, error: Exception) -> None:
@@ -101,8 +104,9 @@ def import_(
             if parameters:
                 experiment = replace(experiment, read=partial(_only, parameters, experiment))
             try:
-                outcome, run = _add(experience, experiment, named, goal)
-                rows.append(_row(source, experiment.name, outcome) | run)
+                outcome, run = experience.merge(experiment, named, **goal)
+                about = described(run) | {"parameters": [*run.configs]}
+                rows.append(_row(source, experiment.name, outcome) | about)
             except EXPECTED as error:
                 fail(source, experiment.name, error)
     lines = [line for row in rows if "error" not in row for line in _lines(row)]
@@ -111,18 +115,6 @@ def import_(
 
 def _some(values: tuple[str, ...]) -> Any:
     return [*values] if len(values) > 1 else next(iter(values), None)
-
-
-def _add(
-    experience: Experience, experiment: Experiment, task: Task, goal: dict[str, Any]
-) -> tuple[str, dict[str, Any]]:
-    stored = partial(experience.folder.files_of_task, task.model, task.name)
-    before = {run.id: run for run in stored().values()}
-    run_id = experience.add(experiment, task=task, **goal)
-    run = next(run for run in stored().values() if run.id == run_id)
-    outcome = "unchanged" if before.get(run_id) is run else "updated"
-    about = described(run) | {"parameters": [*run.configs]}
-    return outcome if run_id in before else "added", about
 
 
 def _only(names: Collection[str], experiment: Experiment, searched: Collection[str]) -> Results:

@@ -75,7 +75,8 @@ class Command(click.Command):
         text = json.dumps(_plain(output.data), indent=2) if as_json else _encodable(text)
         if SEALED.search(text + "".join(output.lines)):
             note(f"A value marked {HIDDEN} is stored only as a digest. --space brings it back.")
-        click.echo(SEALED.sub(rf"\1{HIDDEN}", text), nl=bool(text))
+        digests = rf"(?:<hidden )?{SEALED.pattern}(?:: `space`[ a-z]*>)?"  # bare, or as `shown`
+        click.echo(re.sub(digests, rf"\1{HIDDEN}", text), nl=bool(text))
         ctx.exit(int(output.failed))
 
 

@@ -31,8 +31,9 @@ def read_results(
     if isinstance(results, Experiment):
         return results.read(searched)
     if isinstance(results, Run):
+        unit, date = results.budget_unit or STEPS, results.created
         read = Results(results.trials(), results.modes, constraints=results.constraints)
-        return replace(read, budget_unit=results.budget_unit or STEPS, date=results.created)
+        return replace(read, budget_unit=unit, date=date, scope="last")
     if isinstance(results, ResultGrid):
         return from_analysis(analysis_of(results))
     if isinstance(results, ExperimentAnalysis):

@@ -37,7 +37,7 @@ def from_study(study: Any) -> Results:
     whole = [t.reports[0].metrics for t in trials if t.status in ("ended", "infeasible")]
     kept = tuple(f"{key} <= 0" for key in constrained if all(key in found for found in whole))
     date = dates.latest(dates.unix_times(times))
-    return Results(trials, objectives, budget_unit=STEP, date=date, constraints=kept)
+    return Results(trials, objectives, budget_unit=STEP, date=date, constraints=kept, searched=True)
 
 
 def is_feasible(system_attrs: Mapping[str, Any]) -> bool:

@@ -66,11 +66,11 @@ def _is_summary(row: list[Any], above: list[list[Any]]) -> bool:
     is_named, is_stray = bool(SUMMARY.match(word)), bool(word) and not options
     is_foreign = is_stray or not (word.islower() and all(map(str.islower, options)))
     has_gap = any(is_absent(cell) and not any(map(is_absent, cells)) for cell, cells in pairs)
+    is_odd = (is_stray and len(numbers) > 1) or (has_gap and not options)
     is_computed = any(
         all(math.isclose(x, pd.Series(map(as_float, c)).agg(f), rel_tol=0.002) for x, c in numbers)
-        for f in ("mean", "std")
-        if is_named or is_stray or has_gap
-    )
+        for f in (("mean", "std") if is_named else ("mean",) if is_odd else ())
+    ) and any(len({*map(repr, cells)}) > 1 for _, cells in numbers)
     is_label = is_stray and word == row[0] and word.istitle()
     is_titled = is_foreign and bool(SUMMARY.fullmatch(word.rstrip(":. ")))
     return is_computed or is_titled or (has_gap and (is_named or is_label))

@@ -126,6 +126,7 @@ def _from_columns(columns: Columns, searched: Collection[str]) -> Results:
         mixed=not prefix,
         optional=tuple(bare),
         knows_failures=bool(states) or any(name.startswith("mean_test_") for name in columns),
+        searched=prefix in ("params_", "param_", "params/"),  # of tuners, which list no constants
         budget_unit=unit,
         date=dates.latest(time for column in times for time in column),
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,13 @@ from ray_warmstart.checks import is_number
 from ray_warmstart.experience.task import Task
 from ray_warmstart.importers import read_results
 from ray_warmstart.records import SECONDS, Objective, Report, Trial, as_float
+from ray_warmstart.records.winner import REPEATER_INDEX, equal_rows
 from ray_warmstart.roles import read_roles
 from ray_warmstart.space.columns import by_key
+from ray_warmstart.space.core import Space
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.matching.sources import Vocabulary
-from ray_warmstart.space.matching.translation import Translation
+from ray_warmstart.store.duplicates import averaged
 from ray_warmstart.store.results import Results
 from ray_warmstart.study import Study
 
@@ -64,20 +68,29 @@ def _trials(results: Results, study: Study) -> Iterator[Trial]:
             "failed and are not run again. If that is wrong, check `metric` or `continue_from`.",
             stacklevel=2,
         )
-    translation = Translation(space, Vocabulary())
-    configs = {translation.unsealed(key): values for key, values in run.configs.items()}
+    if (means := averaged(run, [*space.grid_keys])) is not run:
+        # A configuration of a grid or `Repeater` job is one trial, which is whole with every cell.
+        groups = equal_rows(run.configs, len(run), {*space.grid_keys, REPEATER_INDEX})
+        first, sizes = np.unique(groups, return_counts=True)
+        pairs, run = zip(means.trials(), first, sizes, strict=True), means
+        trials = [_as_mean(mean, trials[i], size, space) for mean, i, size in pairs]
+        run = replace(run, statuses=tuple(trial.status for trial in trials))
+    matcher = Matcher(space, Vocabulary())
+    fixed, roles, name = matcher.fixed, read_roles(space), matcher.unsealed
+    configs = {name(key): values for key, values in run.typed.items()}
     # A run keeps only some constants, and a run's name or a log's folder may differ freely.
-    fixed, roles = translation.fixed, read_roles(space)
-    configs |= by_key([{k: v for k, v in t.config.items() if k in fixed} for t in trials])
-    for ours, theirs in translation.match(configs).items():
+    configs |= by_key(
+        [{name(k): v for k, v in t.config.items() if name(k) in fixed} for t in trials]
+    )
+    for ours, theirs in matcher.match(configs).items():
         if ours in fixed and not roles.has_bearing(ours):
             del configs[theirs]
-    placement = translation.place(configs, len(run))
+    placement = matcher.place(configs, len(run))
     if outside := int((~placement.exact).sum()):
         unfit = np.flatnonzero((placement.moved | placement.missing).any(axis=0))
-        names = [*translation.conflicts(configs), *(translation.keys[i] for i in unfit)]
+        names = [*matcher.conflicts(configs), *(matcher.keys[i] for i in unfit)]
         advice = "`Experience.add` lets `WarmStartSearch` learn from them."
-        if any(name in fixed for name in names):
+        if not fixed.keys().isdisjoint(names):
             advice = f"If a constant has no bearing, give it None in `roles`. Otherwise, {advice}"
         if space.hidden:
             advice = "Tune hides objects in `param_space`: give the searcher the space instead."
@@ -90,6 +103,14 @@ def _trials(results: Results, study: Study) -> Iterator[Trial]:
         curve = _curve(trials[i], log.goal.metrics, results.budget_unit)
         reports = [Report.of(metrics, log.unit) for metrics in curve]
         yield Trial("", {}, run.statuses[i], reports=reports, row=placement.rows[i])
+
+
+def _as_mean(mean: Trial, first: Trial, size: int, space: Space) -> Trial:
+    """A stored run's trials have no grid keys, since they are means already."""
+    lacks_cells = size < space.cells and not first.config.keys().isdisjoint(space.grid_keys)
+    status = "interrupted" if lacks_cells and mean.status == "finished" else mean.status
+    config = {key: value for key, value in first.config.items() if key not in space.grid_keys}
+    return replace(mean, config=config, status=status)
 
 
 def _curve(trial: Trial, wanted: Sequence[str], unit: str) -> list[dict[str, float]]:

@@ -122,7 +122,7 @@ def test_several_objectives_are_kept(imported):
 def test_lists_and_options_are_not_taken_for_numbers_or_totals(imported):
     text = 'pool,layers,val_loss\nmax,"128,256",0.5\nmin,64,0.75\nmean,"256,512",0.25\n'
     [row] = imported(text, "--thousands ''").data
-    assert row["best_config"] == {"pool": "mean", "layers": [256, 512]}
+    assert row["best_config"] == {"pool": "mean", "layers": "256,512"}
 
 
 DOWNLOADS = {

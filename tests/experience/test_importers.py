@@ -211,7 +211,10 @@ def test_a_crash_does_not_hide_halving_and_a_quick_model_is_not_taken_for_it(exp
     steps, losses = [1, 1, 1, 3, 3, 9, 4], [0.1, 0.9, 0.9, 0.8, 0.8, 0.5, np.nan]
     add(experience, history(trials=7).assign(loss=losses, training_iteration=steps))
     quick = {"kind": ["svm", "net"] * 3, "training_iteration": [1, 9] * 3}
-    add(experience, pd.DataFrame(quick).assign(loss=[0.1, 0.5, 0.7, 0.6, 0.8, 0.9]))
+    add(
+        experience,
+        pd.DataFrame(quick).assign(lr=history(trials=6)["lr"], loss=[0.1, 0.5, 0.7, 0.6, 0.8, 0.9]),
+    )
     assert sorted(experience.to_dataframe()["best"]) == [0.1, 0.5]
 
 

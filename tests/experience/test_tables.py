@@ -157,11 +157,9 @@ def test_a_grid_search_keeps_1_apart_from_1_point_0(imported):
     search = GridSearchCV(DecisionTreeClassifier(random_state=0), {"max_features": [1, 1.0]}, cv=2)
     search.fit(*make_classification(random_state=0))
     run = imported(pd.DataFrame(search.cv_results_), "mean_test_score", "max")
-    assert [repr(trial.config["max_features"]) for trial in read_results(search).trials] == [
-        "1",
-        "1.0",
+    assert [repr(trial.config) for trial in run.trials()] == [
+        *map(repr, search.cv_results_["params"])
     ]
-    assert (len(run), [*run.configs]) == (2, ["max_features"])
 
 
 @pytest.mark.parametrize(
@@ -260,6 +258,18 @@ def test_values_are_read_with_their_types(tmp_path_factory, values):
         pd.DataFrame({"v": pd.Series(values, dtype=object), "loss": losses}),
     ):
         assert [repr(t.config["v"]) for t in read_results(source).trials] == [*map(repr, values)]
+
+
+def test_a_word_among_numbers_is_an_option_though_the_losses_tie(imported):
+    assert len(imported(pd.DataFrame({"config/x": [None, -3.8, "Abc", 2.0], "loss": 0.1}))) == 4
+
+
+def test_continuing_a_grid_takes_the_mean_of_each_configuration_that_had_every_cell():
+    earlier = pd.DataFrame({"x": [0.1, 0.1, 0.3, 0.3, 0.5, 0.7, 0.9], "data": [*"ababaaa"]})
+    earlier["loss"] = [0.1, 0.9, 0.25, 0.5, 0.0, 0.0, 0.0]
+    space = {"x": tune.uniform(0, 1), "data": tune.grid_search(["a", "b"])}
+    found = SMACSearch(space, "loss", "min", continue_from=earlier).progress()
+    assert (len(found), found["best loss"].iloc[-1]) == (5, 0.375)
 
 
 def test_integers_stay_integers_where_pandas_has_gaps():
