@@ -72,14 +72,15 @@ WORDS: dict[Status, str] = {
     "running": "running pending waiting scheduled queued staged candidate new inprogress preempted "
     "preempting",
     "paused": "paused suspended",
-    "stopped": "pruned stopped stopping earlystopped interrupted",
+    "stopped": "pruned dropped stopped stopping earlystopped interrupted",
     # A tracker, and Optuna under Tune, use these for a trial that Tune's scheduler stopped too.
     "ended": "complete completed finished terminated success successful succeeded done ok",
 }
 """By the status that they mean. Where columns disagree about a trial, the first status holds."""
 STATES = {word: status for status, words in WORDS.items() for word in words.split()}
 STATE_COLUMN = re.compile(r"(trial|run|job|trainingjob|task|experiment|info|sys)?(state|status)")
-FAILURE_FLAG = re.compile(r"(is|has|sys)?(failed|crashed|diverged)")
+FLAG = re.compile(r"(?:is|has|sys)?(failed|crashed|diverged|pruned|dropped)")
+"""A column of booleans, named after a state."""
 OPTUNAS_CODES = ("running", "complete", "pruned", "fail", "waiting")
 """pandas turns a list of `TrialState` into these positions."""
 
@@ -97,7 +98,7 @@ def is_date_column(name: str) -> bool:
 
 
 def is_state_column(name: str) -> bool:
-    return any(pattern.fullmatch(_letters(name)) for pattern in (STATE_COLUMN, FAILURE_FLAG))
+    return any(pattern.fullmatch(_letters(name)) for pattern in (STATE_COLUMN, FLAG))
 
 
 def role(name: str) -> str | None:
@@ -175,10 +176,10 @@ def state_word(cell: Any) -> str | None:
 
 
 def _states(name: str, cells: Sequence[Any], is_optunas: bool) -> list[Status]:
-    if FAILURE_FLAG.fullmatch(_letters(name)):
+    if named := FLAG.fullmatch(_letters(name)):
         flags = [None if is_absent(cell) else loosely(identity(cell)) for cell in cells]
         is_flag = {*flags} <= {True, False, None}  # and not a count
-        return ["failed" if is_flag and flag else "ended" for flag in flags]
+        return [STATES[named[1]] if is_flag and flag else "ended" for flag in flags]
     words = [*map(state_word, cells)]
     codes = {cell for cell in cells if is_number(cell) and not is_absent(cell)}
     # Elsewhere, 0 may be an exit code.

@@ -27,7 +27,7 @@ from ray_warmstart.space.columns import Column, Columns, flatten, is_absent, pre
 from ray_warmstart.store.progress import tracked
 from ray_warmstart.store.results import UNNAMED, Results
 
-MOST_LINES = 2_000_000
+MOST_LINES = 1_000_000
 SYSTEM = "system_attrs_"
 NAMES = ("trial_id", "number", "tags.number", "tags.numbers", "tags.mlflow.runName", "Name", "name")
 """The columns that best name a trial for a reader, before any other ids."""

@@ -96,7 +96,7 @@ def test_another_encoding_is_named_and_can_be_given(imported, encoding):
         (CLEAN.replace("trees", "lr"), "more than one column named 'lr'"),
         (HEADER, "no finished trials"),
         ("\n", "is empty"),
-        pytest.param(CLEAN + "\n" * 2_000_000, "over 2,000,000 lines", id="long"),
+        pytest.param(CLEAN + "\n" * 1_000_000, "over 1,000,000 lines", id="long"),
     ],
 )
 def test_what_cannot_be_read_for_certain_is_named(imported, text, message):

@@ -406,6 +406,7 @@ def test_a_terminated_trial_that_is_not_done_is_not_finished(
     "columns",
     [
         {"failed": [True, False, False, False]},
+        {"dropped": [True, False, False, False]},
         {"Is crashed": ["yes", None, "no", None]},
         {"info.status": ["FAILED", *["FINISHED"] * 3]},
         {"status": ["interrupted", *["finished"] * 3]},
