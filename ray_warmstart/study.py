@@ -100,7 +100,9 @@ class Study:
         source: str = "import",
         reports: Sequence[Report] = (),
     ) -> Trial:
-        """Log a trial of this row."""
+        """Log a trial of this row. One that breaks the `parameter_constraints` cannot win."""
+        if status in ("finished", "ended") and self.space.unmet and self.space.unmet(row):
+            status = "infeasible"
         config = flatten(self.space.config(row))
         varied = {key: value for key, value in config.items() if key not in self._constants}
         return self.log.add(Trial(str(trial_id), varied, status, source, [*reports], row))

@@ -61,6 +61,13 @@ def test_a_forbidden_branch_does_not_keep_a_space_from_being_used_up():
     assert drive(SMACSearch(space, "loss", "min"), len, 3) == [{"kernel": "linear"}]
 
 
+def test_a_known_result_that_breaks_a_constraint_is_not_the_best():
+    rules = [lambda config: config["x"] > 0.5]
+    searcher = SMACSearch({"x": tune.uniform(0, 1)}, "loss", "min", parameter_constraints=rules)
+    searcher.add_evaluated_points([{"x": 0.25}, {"x": 0.75}], [0, 1])
+    assert searcher.best().config == {"x": 0.75}
+
+
 def test_only_the_rows_that_may_be_proposed_are_tested():
     calls = []
     rules = [lambda config: calls.append(config) or config["x"] > -4]
