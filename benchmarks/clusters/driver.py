@@ -34,11 +34,10 @@ STEPS, STEP_SECONDS, PARALLEL = 3, 0.15, 3
 NAME = "job"
 
 
-def plugins(case: str, folder: Path, method: str = "synchronous") -> dict[str, Any]:
+def plugins(case: str, folder: Path) -> dict[str, Any]:
     """The searcher and scheduler, as arguments of `TuneConfig`."""
-    scheduler = HyperUCBScheduler(
-        max_t=STEPS, method=method if case == "hyperucb" else "asynchronous"
-    )
+    method = "synchronous" if case == "hyperucb" else "asynchronous"
+    scheduler = HyperUCBScheduler(max_t=STEPS, method=method)
     if case == "warm":
         searcher = WarmStartSearch(task=Task("xgboost"), experience=Experience(folder / "runs"))
     elif case == "hyperucb":

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import math
 import pickle
-import shutil
 import sys
+import tempfile
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,29 +19,20 @@ import numpy as np
 from benchmarks.clusters.driver import CASES, NAME, plugins
 from cluster.rehearse import Cluster, can_isolate
 from ray_warmstart import Experience
-from ray_warmstart.builder.journal import Journal
 from ray_warmstart.tune_internals import last_result, saved_trials
 
 ROOT = Path(__file__).parents[2]
-TRIALS, KILLS = 150, 10
+TRIALS, KILLS = 60, 3
 SNAPSHOT_SECONDS = 1
 MOST_RESULTS = 20
 """A driver lives for a random number of results, and then for a random part of a second."""
 PATIENCE = 300
 
 
-def run(work: Path) -> None:
-    for seed, case in enumerate(CASES):
-        if not (journal := Journal(work / f"{case}.json")).entries:
-            folder = work.resolve().parents[1] / "experiments" / case  # kept, for its logs
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir(parents=True)
-            with Cluster(namespaces=can_isolate()) as cluster:
-                journal.append(survive(cluster, case, folder, TRIALS, KILLS, seed))
-
-
-def rows(work: Path) -> list[dict[str, object]]:
-    return [{"": name} | Journal(work / f"{case}.json").entries[0] for case, name in CASES.items()]
+def faults() -> Iterator[dict[str, object]]:
+    for seed, (case, label) in enumerate(CASES.items()):
+        with tempfile.TemporaryDirectory() as folder, Cluster(namespaces=can_isolate()) as cluster:
+            yield {"Method": label, **survive(cluster, case, Path(folder), TRIALS, KILLS, seed)}
 
 
 def survive(

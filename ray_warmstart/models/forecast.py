@@ -28,6 +28,7 @@ class ForecastSettings:
     Attributes:
         power: After a share u of its training, 1 - u**power of a final score's variance is unknown.
         prior_trials: That assumption counts as so many finished trials.
+        range_trials: So many are taken to span the whole range of scores.
         score_variance: The prior variance of the intercept, and of the weight on the score.
         change_variance: That of the weight on the score's recent change.
         config_variance: That of all the parameters' weights together.
@@ -37,6 +38,7 @@ class ForecastSettings:
 
     power: float = 0.4
     prior_trials: float = 4
+    range_trials: float = 0.5
     score_variance: float = 0.03
     change_variance: float = 0.5
     config_variance: float = 0.3
@@ -114,7 +116,11 @@ class Forecast:
         gain = np.linalg.solve(precision, inputs.T * counts)
         weights += gain @ (targets - inputs @ weights)
         left_out = (targets - inputs @ weights) / (1 - (inputs * gain.T).sum(axis=1))
-        total = FORECAST.prior_trials * unknown + counts @ (left_out**2 + self.variances[further])
+        # Those that went on can only trade places within the range of scores that they span.
+        spread = counts @ (inputs[:, 1] - counts @ inputs[:, 1] / (counts.sum() or 1)) ** 2
+        spread = min((spread + FORECAST.range_trials) / (counts.sum() + FORECAST.range_trials), 1)
+        errors = counts @ (left_out**2 / spread + self.variances[further])
+        total = FORECAST.prior_trials * unknown + errors
         self._regressions[stage] = weights, float(total / (FORECAST.prior_trials + counts.sum()))
         return self._regressions[stage]
 

@@ -57,16 +57,17 @@ def test_trials_that_will_be_too_large_are_stopped_however_good(method, growth):
 
 def test_a_constraint_that_is_met_only_late_stops_no_good_trial():
     train = reporting(recall=lambda x, y, t: t / 9)
-    schedulers = [HyperUCBScheduler(max_t=9, outcome_constraints=c) for c in ([], ["recall >= 1"])]
-    free, bound = ([t.steps for t in replay(s, 20, train=train).run().trials] for s in schedulers)
-    assert bound == free
+    scheduler = HyperUCBScheduler(max_t=9, outcome_constraints=["recall >= 1"])
+    trials = replay(scheduler, 20, train=train).run().trials
+    assert min(trials, key=lambda trial: trial.training[-1][1]["loss"]).steps == 9
+    assert lengths(trials)[9] < 12
 
 
 def test_the_searchers_constraints_count():
     points = [{"x": 0.3, "y": 0.5}, {"x": 0.9, "y": 0}]
     searcher = SMACSearch(SPACE, "loss", "min", points, outcome_constraints=["size <= 0.4"])
     experiment = replay(HyperUCBScheduler(max_t=9), 2, 1, train=reporting(), searcher=searcher)
-    assert [trial.steps for trial in experiment.run().trials] == [9, 1]
+    assert [trial.steps < 9 for trial in experiment.run().trials] == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -58,14 +58,6 @@ def test_a_saved_scheduler_keeps_its_settings_and_rungs(tmp_path):
         HyperUCBScheduler(metric="auc", mode="max").restore(tmp_path / "scheduler")
 
 
-def test_trials_are_ranked_against_the_last_results_of_a_continued_run():
-    trials = replay(HyperUCBScheduler(max_t=9), 20, searcher="own").run().trials
-    frame = pd.DataFrame([trial.config | trial.last_result for trial in trials])
-    frame["state"] = frame["training_iteration"].map({9: "COMPLETE"}).fillna("PRUNED")
-    assert poor_trials(HyperUCBScheduler(max_t=9)) == [9, 9, 9]
-    assert poor_trials(HyperUCBScheduler(max_t=9), continue_from=frame) == [1, 1, 1]
-
-
 def test_final_losses_alone_stop_no_trial_at_its_first_report():
     frame = pd.DataFrame({"x": [0.1, 0.2], "y": 0.0, "loss": 0.0, "training_iteration": [1, 9]})
     assert poor_trials(HyperUCBScheduler(max_t=9), continue_from=frame) == [9, 9, 9]

@@ -28,7 +28,8 @@ class StoppingSettings:
     """The worth of a freed worker is counted in new trials.
 
     Attributes:
-        idle_worth: Its worth if no other trial can use it, so that stopping only saves cost.
+        worth: With the default `reduction_factor`. It is over 1, since a new trial may stop early.
+        idle_worth: The share of that if no other trial can use it, and stopping only saves cost.
         slack: A new trial is of use if this many times its training fits before the deadline.
         few_trials: With so many trials to compare, the worth is halved.
         recent: A new trial is expected to be like the latest so many.
@@ -36,6 +37,7 @@ class StoppingSettings:
         few_at_stage: and for each trial at a stage that fewer than so many have reached.
     """
 
+    worth: float = 1.4
     idle_worth: float = 0.03
     slack: float = 1.5
     few_trials: float = 4
@@ -99,7 +101,8 @@ class StoppingRule:
             or any(field.lacks(trial) for field in self._fields)
         ):
             self._fit()
-        left, eagerness = seconds_left(), (settings.reduction_factor - 1) / 2
+        left = seconds_left()
+        eagerness = STOPPING.worth * (settings.reduction_factor - 1) / 2
         return bool(self._fields) and all(
             field.rejects(trial, eagerness * field.worth(left), ranks=not settings.pauses)
             for field in self._fields

@@ -1,0 +1,167 @@
+"""Which trials the default method stops."""
+
+import math
+from itertools import cycle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from ray import tune
+
+from benchmarks.peers import RandomSearch
+from benchmarks.simulator import Replay
+from ray_warmstart import Experience, HyperUCBScheduler, SMACSearch, Task, WarmStartSearch
+from ray_warmstart.algorithms.fidelity.stopping import is_clearly_behind
+from ray_warmstart.models.curves import history_of, planned_budgets
+from tests.schedulers.simulating import SPACE, lengths, loss, replay, training
+
+
+class Listed(RandomSearch):
+    def __init__(self, configs):
+        super().__init__({}, 0)
+        self._configs = cycle(configs)
+
+    def suggest(self, trial_id):
+        return next(self._configs)
+
+
+def shuffled(steps, rng):
+    """Each report is a new draw, so no rank holds."""
+    return training(steps, objective=lambda config, step: rng.random())
+
+
+def trained(experiment):
+    return sum(trial.steps for trial in experiment.run().trials)
+
+
+def annealed(key, steps_per_unit=1):
+    def train(config):
+        total = config[key] * steps_per_unit
+        level = (config["x"] - 0.3) ** 2 + 5 / total
+        return [(1, {"loss": level + math.exp(-5 * t / total)}) for t in range(1, total + 1)]
+
+    return train
+
+
+@pytest.mark.parametrize("max_t", [None, 100])
+@pytest.mark.parametrize(("key", "roles"), [("epochs", None), ("passes", {"passes": "epochs"})])
+def test_a_long_schedule_that_starts_slowly_is_not_stopped_by_short_ones(max_t, key, roles):
+    """It is last at every early step, and ends first."""
+    configs = [{"x": 0.3 + i / 100, key: 20 + i} for i in range(15)] + [{"x": 0.3, key: 100}]
+    scheduler = HyperUCBScheduler(max_t=max_t, roles=roles)
+    experiment = Replay(annealed(key), scheduler, Listed(configs), 16, 40).run()
+    assert experiment.trials[15].steps == 100
+    assert min(trial.steps for trial in experiment.trials[:15]) < 20
+
+
+@pytest.mark.parametrize("key", ["n_epochs", "n_steps"])
+@pytest.mark.parametrize("max_t", [None, 27])
+@pytest.mark.parametrize("workers", [1, 13])
+def test_a_name_alone_does_not_stop_the_trial_that_leads_at_every_step(key, max_t, workers):
+    """As in PPO, the key is not the length of training."""
+    configs = [{"x": i / 100, "y": 0, key: 20} for i in range(12)] + [{"x": 0.2, "y": 0, key: 5}]
+    searcher, scheduler = Listed(configs), HyperUCBScheduler(max_t=max_t)
+    trials = Replay(training(27), scheduler, searcher, workers, 30).run().trials
+    assert trials[12].steps == 27
+
+
+@pytest.mark.parametrize(
+    "length",
+    [
+        lambda config: 12,
+        lambda config: config["passes"],
+        lambda config: 3 * config["epochs"],
+        lambda config: math.ceil(400 * config["epochs"] / config["batch_size"]),
+    ],
+)
+def test_lengths_are_learned_from_the_trials_although_some_end_early(length):
+    def train(config):
+        return [(1, {"loss": 1 / t}) for t in range(1, 3 if config["x"] < 0.2 else length(config) + 1)]
+
+    space = {"x": SPACE["x"], "passes": tune.randint(5, 30), "epochs": tune.randint(2, 8)}
+    space["batch_size"] = tune.randint(32, 128)
+    points = [*map(RandomSearch(space, 1).suggest, range(16))]
+    searcher = SMACSearch(space, "loss", "min", points)
+    Replay(train, HyperUCBScheduler(grace_period=1000), searcher, 16, 16).run()
+    expected = [*map(length, points)]
+    assert planned_budgets(searcher.study.log) == pytest.approx(expected, rel=0.05, abs=1)
+
+
+def test_trials_go_further_where_early_ranks_do_not_hold():
+    trains = training(27), shuffled(27, np.random.default_rng(0))
+    held, not_held = (trained(replay(HyperUCBScheduler(max_t=27), 60, train=t)) for t in trains)
+    assert not_held > 1.3 * held
+
+
+def test_stored_runs_show_how_far_early_ranks_hold(tmp_path):
+    def search(store, train, scheduler, name):
+        points = [*map(RandomSearch(SPACE, 0).suggest, range(24))]
+        task = {"task": Task("net", name), "experience": Experience(tmp_path / store)}
+        searcher = WarmStartSearch(SPACE, "loss", "min", points, **task)
+        replay(scheduler, 24, train=train, searcher=searcher, workers=24).run(1.5 if name else 99)
+        return history_of(searcher.study.space, searcher.study.log).unknown.mean()
+
+    unknown = []
+    for store, train in [("held", training(16)), ("not", shuffled(16, np.random.default_rng(0)))]:
+        with pytest.warns(UserWarning, match="no experience"):
+            search(store, train, HyperUCBScheduler(max_t=16, grace_period=16), None)
+        unknown.append(search(store, training(16), HyperUCBScheduler(max_t=16), "new"))
+    assert unknown[0] < 0.3 < 0.7 < unknown[1]
+
+
+@pytest.mark.parametrize("limits", [{"samples": 16}, {"deadline": 20}])
+def test_it_takes_more_evidence_to_stop_a_trial_that_no_other_could_replace(limits):
+    def first_wave(**options):
+        scheduler, searcher = HyperUCBScheduler(max_t=27), RandomSearch(SPACE, 0)
+        trials = Replay(training(27), scheduler, searcher, 16, **options).run(8).trials
+        return sum(trial.is_finished() for trial in trials[:16])
+
+    assert first_wave(**limits) < 0.7 * first_wave()
+
+
+def test_the_reduction_factor_sets_how_many_are_stopped():
+    steps = [trained(replay(HyperUCBScheduler(max_t=27, reduction_factor=f), 30)) for f in (1.2, 9)]
+    assert steps[0] > 1.3 * steps[1]
+
+
+def test_the_searcher_sees_running_trials_and_how_much_is_unknown_of_them():
+    searcher = SMACSearch(SPACE, "loss", "min", seed=0)
+    for name, steps in enumerate([16, 16, 8, 1, 0]):
+        config = searcher.suggest(str(name))
+        for step in range(1, steps + 1):
+            result = {"loss": loss(config, step), "training_iteration": step}
+            searcher.on_trial_result(str(name), result)
+        if steps == 16:
+            searcher.on_trial_complete(str(name), result)
+    history = history_of(searcher.study.space, searcher.study.log)
+    assert (len(history.rows), len(history.pending)) == (4, 3)
+    assert 0 == history.noise[0] == history.noise[1] < history.noise[2] < history.noise[3] < 1
+    assert history.losses[3] < 1  # its only report is above that
+
+
+@given(st.lists(st.lists(st.floats(), min_size=1, max_size=5), max_size=8), st.integers(1, 5))
+def test_a_candidate_that_leads_on_every_fold_is_never_behind(others, count):
+    others = [np.clip(losses, -1e6, np.inf) for losses in others]
+    assert not is_clearly_behind([-2e6] * count, others, 5)
+
+
+def test_a_candidate_is_behind_only_on_the_same_folds():
+    others = [[level + 9 * (fold == 0) for fold in range(5)] for level in range(8)]
+    assert is_clearly_behind([9 + 7.5], others, 5)
+    assert not is_clearly_behind([9 + 0.5], others, 5)
+
+
+@pytest.mark.parametrize("unit", ["folds", "seed"])
+def test_losers_are_dropped_after_a_few_folds_and_the_best_has_had_them_all(unit):
+    """The first fold is the easiest, so every partial mean is below every whole one."""
+
+    def train(config):
+        means = np.cumsum([loss(config, math.inf) + 4 * fold for fold in range(5)]) / range(1, 6)
+        return [(1, {"loss": mean, unit: count}) for count, mean in enumerate(means, 1)]
+
+    searcher = SMACSearch(SPACE, "loss", "min", seed=0, scope="best")
+    scheduler = HyperUCBScheduler(unit, max_t=5)
+    trials = replay(scheduler, 16, 2, train=train, searcher=searcher).run().trials
+    assert lengths(trials)[5] < 12
+    assert searcher.best().observed == pytest.approx(8 + loss(searcher.best().config, math.inf))
