@@ -153,7 +153,7 @@ def _unknown_in(run: tuple[Trial, ...]) -> Array | None:
     for trial in curves:
         log.add(replace(trial))
     forecast = _forecast_of(log)[1]
-    return None if forecast is None else forecast.unknown()
+    return None if forecast is None else np.array([*map(forecast.unknown, range(END))])
 
 
 def _final_losses(log: TrialLog) -> tuple[Array, Array, Mask]:

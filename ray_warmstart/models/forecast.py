@@ -56,7 +56,7 @@ class Forecast:
             has reached, and has at least the first.
         X: A row for each trial: the log regret that experience expects of it, less the mean, and
             then its parameters' normal scores. Unknown values are 0.
-        prior: For each stage, the variance that was still unknown there in earlier jobs.
+        prior: For each stage before the end, the variance that was unknown there in earlier jobs.
 
     Attributes:
         stages: The last stage that each trial has reached.
@@ -85,9 +85,9 @@ class Forecast:
         weights, variance = self._regression(stage)
         return float(np.append([1, now, now - before], x) @ weights), variance
 
-    def unknown(self) -> Array:
-        """For each stage, the variance of the final score that is still unknown there."""
-        return np.array([*(self._regression(stage)[1] for stage in range(END)), 0])
+    def unknown(self, stage: int) -> float:
+        """The variance of a final score that is still unknown at a stage before the end."""
+        return self._regression(stage)[1]
 
     def score(self, loss: float, stage: int = END) -> float:
         return float(np.interp(loss, self._sorted[stage], self._sorted_scores[stage]))

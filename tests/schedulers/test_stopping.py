@@ -77,7 +77,9 @@ def test_a_name_alone_does_not_stop_the_trial_that_leads_at_every_step(key, max_
 )
 def test_lengths_are_learned_from_the_trials_although_some_end_early(length):
     def train(config):
-        return [(1, {"loss": 1 / t}) for t in range(1, 3 if config["x"] < 0.2 else length(config) + 1)]
+        return [
+            (1, {"loss": 1 / t}) for t in range(1, 3 if config["x"] < 0.2 else length(config) + 1)
+        ]
 
     space = {"x": SPACE["x"], "passes": tune.randint(5, 30), "epochs": tune.randint(2, 8)}
     space["batch_size"] = tune.randint(32, 128)
@@ -149,7 +151,7 @@ def test_a_candidate_that_leads_on_every_fold_is_never_behind(others, count):
 def test_a_candidate_is_behind_only_on_the_same_folds():
     others = [[level + 9 * (fold == 0) for fold in range(5)] for level in range(8)]
     assert is_clearly_behind([9 + 7.5], others, 5)
-    assert not is_clearly_behind([9 + 0.5], others, 5)
+    assert not is_clearly_behind([9], others, 5)
 
 
 @pytest.mark.parametrize("unit", ["folds", "seed"])

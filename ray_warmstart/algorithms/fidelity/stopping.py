@@ -28,7 +28,9 @@ class StoppingSettings:
     """The worth of a freed worker is counted in new trials.
 
     Attributes:
-        worth: With the default `reduction_factor`. It is over 1, since a new trial may stop early.
+        worth: Its worth if early results say nothing. Otherwise it is more, since a poor new trial
+            is soon stopped: this is divided by the variance that is unknown at the `early` share
+            of a training, or by `least_unknown`.
         idle_worth: The share of that if no other trial can use it, and stopping only saves cost.
         slack: A new trial is of use if this many times its training fits before the deadline.
         few_trials: With so many trials to compare, the worth is halved.
@@ -37,7 +39,9 @@ class StoppingSettings:
         few_at_stage: and for each trial at a stage that fewer than so many have reached.
     """
 
-    worth: float = 1.4
+    worth: float = 0.8
+    early: float = 1 / 8
+    least_unknown: float = 0.3
     idle_worth: float = 0.03
     slack: float = 1.5
     few_trials: float = 4
@@ -101,8 +105,7 @@ class StoppingRule:
             or any(field.lacks(trial) for field in self._fields)
         ):
             self._fit()
-        left = seconds_left()
-        eagerness = STOPPING.worth * (settings.reduction_factor - 1) / 2
+        left, eagerness = seconds_left(), (settings.reduction_factor - 1) / 2
         return bool(self._fields) and all(
             field.rejects(trial, eagerness * field.worth(left), ranks=not settings.pauses)
             for field in self._fields
@@ -227,11 +230,12 @@ def _bound(mean: float, variance: float, price: float) -> float:
 
 
 def _new_trial_gain(forecast: Forecast) -> float:
-    """The expected improvement of a trial like the latest ones, discounted while they are few."""
+    """What a whole training's time would gain if it went to trials like the latest ones."""
     means, variances = forecast.means[-STOPPING.recent :], forecast.variances[-STOPPING.recent :]
     deviation, count = math.sqrt(means.var() + variances.mean()) + 1e-9, len(forecast.means)
     gain = deviation * _gain((means.mean() - forecast.means.min()) / deviation)
-    return float(gain * count / (count + STOPPING.few_trials))
+    unknown = min(max(forecast.unknown(stage_at(STOPPING.early)), STOPPING.least_unknown), 1)
+    return float(gain * STOPPING.worth / unknown * count / (count + STOPPING.few_trials))
 
 
 def _gain(distance: Array) -> Array:
