@@ -13,9 +13,8 @@ from typing import Any
 import ray
 from threadpoolctl import threadpool_limits
 
-from ray_warmstart.builder import steps
 from ray_warmstart.builder.journal import Journal
-from ray_warmstart.builder.ledger import Ledger
+from ray_warmstart.builder.ledger import Ledger, cross_score, explore, tune
 from ray_warmstart.builder.tables import SUFFIXES, Limits, read_table
 from ray_warmstart.builder.trainers import trainer_class
 from ray_warmstart.checks import check_count, check_one_of
@@ -82,16 +81,16 @@ def build_experience(
         jobs = [task.remote(p, target, limits, model, folder, step, *shared) for p in paths]
         return list(ray.get(jobs))
 
-    runs = everywhere("Exploring", steps.explore, space, budget.explore)
+    runs = everywhere("Exploring", explore, space, budget.explore)
     for fits in (budget.tune // 2, budget.tune):  # the second half learns from all the first halves
-        runs = everywhere("Tuning", steps.tune, space, fits, Knowledge(runs, kind, None))
+        runs = everywhere("Tuning", tune, space, fits, Knowledge(runs, kind, None))
     pool = Journal(folder / model / "candidates.json")
     if len(pool.entries) < budget.candidates:
         for row in Knowledge(runs, kind, None).portfolio(space, budget.candidates):
             config = space.config(row)
             if len(pool.entries) < budget.candidates and not pool.holds(config):
                 pool.append(config)
-    runs = everywhere("Scoring candidates", steps.cross_score, pool.entries[: budget.candidates])
+    runs = everywhere("Scoring candidates", cross_score, pool.entries[: budget.candidates])
     for run in runs:
         experience.folder.write(run)
     return experience

@@ -1,24 +1,32 @@
-"""The fits made on one table."""
+"""The fits made on one table, and the builder's steps, each of which skips what is done."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ray_warmstart.algorithms.candidates import Candidates
 from ray_warmstart.builder.journal import Journal
 from ray_warmstart.builder.scoring import MODES
 from ray_warmstart.builder.tables import Table
 from ray_warmstart.builder.trainers import trainer
 from ray_warmstart.builder.trainers.base import SECONDS, Result, Trainer
 from ray_warmstart.builder.trainers.boosting import Stopping, WatchedBooster
+from ray_warmstart.encoders.catalogue import embedding
 from ray_warmstart.experience.task import Task
-from ray_warmstart.records import Run
+from ray_warmstart.models.prior import Posterior, Prior
+from ray_warmstart.records import History, Run
 from ray_warmstart.space.columns import cells_by_key, exact_columns
+from ray_warmstart.space.core import Space
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.store.folder import digest
+from ray_warmstart.transfer.knowledge import Knowledge
+from ray_warmstart.transfer.relevance import builtin_weights
 
 CONFIG_DIGITS = 3
 SCORE_DIGITS = 6
@@ -86,6 +94,40 @@ class Ledger:
             origins=origins,
             seconds=tuple(seconds),
         )
+
+
+def explore(ledger: Ledger, space: Space, fits: int) -> None:
+    """Score random configurations, which show what an ordinary guess achieves."""
+    for fit in range(ledger.count("explore"), fits):
+        ledger.evaluate(space.config(space.sample(1, _rng(ledger, fit))[0]), "explore")
+
+
+def tune(ledger: Ledger, space: Space, fits: int, knowledge: Knowledge) -> None:
+    """Tune the table, starting from what all the tables have shown so far."""
+    if ledger.count("tune") >= fits:
+        return
+    evidence = knowledge.evidence(Matcher(space, knowledge.family.vocabulary))
+    weights = builtin_weights(ledger.task(), evidence.runs, embedding("probes"), evidence.profiles)
+    prior = Prior(evidence.predict, weights, evidence.winners)
+    for fit in range(ledger.count("tune"), fits):
+        results = ledger.results("tune")
+        rows = np.array([space.row(config) for config, _ in results]).reshape(-1, len(space))
+        losses = np.array([scores[ledger.metric] for _, scores in results], dtype=float)
+        history = History(rows, losses, rows[:0])
+        candidates = Candidates(space, history, _rng(ledger, fit))
+        row = candidates.best(Posterior(prior, history).improvement, prior.winners)
+        if row is not None:
+            ledger.evaluate(space.config(row), "tune")
+
+
+def cross_score(ledger: Ledger, candidates: Sequence[dict[str, Any]]) -> None:
+    """Score the pooled winners of all tables."""
+    for config in candidates[ledger.count("candidate") :]:
+        ledger.evaluate(config, "candidate")
+
+
+def _rng(ledger: Ledger, fit: int) -> np.random.Generator:
+    return np.random.default_rng([zlib.crc32(ledger.table.name.encode()), fit])
 
 
 def _round(number: float, digits: int) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +25,7 @@ from ray_warmstart.space.columns import (
     present,
     varies,
 )
+from ray_warmstart.space.core import Space
 from ray_warmstart.store.folder import anchor, short_scores
 
 CONVINCING = 8
@@ -40,20 +41,20 @@ def content_id(run: Run) -> str:
     return (anchor(run) + hashed.hexdigest())[:16]
 
 
-def averaged(run: Run, grid: Collection[str]) -> Run:
+def averaged(run: Run, space: Space | None) -> Run:
     """One result for each configuration of a `Repeater` or grid job, as its search recorded it."""
+    grid, cells = ([], 1) if space is None else (space.grid_keys, space.cells)
     if not grid and REPEATER_INDEX not in run.configs:
         return run
     repeated = {*grid, REPEATER_INDEX}
     groups = equal_rows(run.configs, len(run), repeated)
     first, sizes = np.unique(groups, return_counts=True)
+    usual = cells if grid else np.sort(sizes)[len(sizes) // 2]
     statuses, outcomes = np.array(run.statuses), list[Status]()
     for group, size in zip(first, sizes, strict=True):
         own = statuses[groups == group].tolist()
         own = own if grid else [status for status in own if status != "failed"] or own
-        own += ["interrupted"] * bool(
-            2 * (sizes > size).sum() >= len(sizes)
-        )  # most had more repeats
+        own += ["interrupted"] if size < usual else []
         outcomes.append(min(own, key=("failed", "stopped", *CUT_SHORT, *own).index))
     scores = {}
     for metric, values in run.scores.items():

@@ -127,12 +127,11 @@ class Experience:
     ) -> tuple[str, Run]:
         """As `add`, but it tells whether the run was "added", "updated" or "unchanged"."""
         searched = None if space is None else read_searched(space)
-        grid = getattr(searched, "grid_keys", ())
-        names = [*(p.name for p in searched.parameters), *grid] if searched else []
+        names = [*(p.name for p in searched.parameters), *searched.grid_keys] if searched else []
         read = read_results(results, names, experiment)
 
         def run_by(metric: Names | None, mode: Names | None) -> Run:
-            run = averaged(read.run(check_task(task), searched, metric, mode), grid)
+            run = averaged(read.run(check_task(task), searched, metric, mode), searched)
             return replace(run, id=content_id(run), author=self.folder.author)
 
         outcome, run = "added", run_by(metric, mode)

@@ -49,9 +49,12 @@ _DATA = re.compile(
     r"|groupby|on|colnames?|outcomes?|response|predictors?|attributes?|sample_weight"
     r"|class(?=_)|sampling_strategy|headers|env_vars)"
     r"(_(weights?|names?|types?|map|mapping|costs?|priors?|list|set|subset|vars|to_[a-z]+))?$"
-    r"|^(drop|exclude|include|stratify)$"
+    r"|^(weights|drop|exclude|include|stratify)$"
 )
-_KEYWORD = re.compile(r"(?i)auto|all|none|balanced(_subsample)?|sqrt|log2|(not )?m(in|aj)ority")
+_KEYWORD = re.compile(
+    r"(?i)auto|all|none|default|balanced(_subsample)?|sqrt|log2|uniform|distance|imagenet\w*"
+    r"|(not )?m(in|aj)ority|[\d.]{1,8}"
+)
 """What libraries accept in place of column names or class labels."""
 _PRIVATE_TEXT = re.compile(
     r"""

@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 from ray import tune
+from ray.tune.search import Repeater
 
 from ray_warmstart import Experience, Task, WarmStartSearch
 from tests.support.driving import drive
@@ -94,3 +95,23 @@ def test_a_parameter_that_a_run_never_set_is_at_the_librarys_default(experience)
         "subsample": tune.uniform(0.2, 1),
     }
     assert experience.suggest(task, space, 1) == [{"eta": 0.05, "max_depth": 6, "subsample": 1}]
+
+
+@pytest.mark.parametrize("kind", ["repeater", "grid"])
+def test_a_job_with_repeats_and_its_import_are_one_run(tuner, tmp_path, kind):
+    def train(config):
+        repeat = config.get("__trial_index__", config.get("data") == "b")
+        tune.report({"loss": [0.7, 0.1][repeat] if config["x"] > 0.5 else 0.3 + repeat / 100})
+
+    space, experience = {"x": tune.choice([0.2, 0.8])}, Experience(tmp_path / "runs")
+    searcher = WarmStartSearch(task=Task("net"), experience=experience)
+    if kind == "grid":
+        space["data"] = tune.grid_search(["a", "b"])
+    results = tuner(train, searcher if kind == "grid" else Repeater(searcher, 2), space, 4).fit()
+    [recorded] = experience.runs()
+    assert add(experience, results, space=space) == recorded.id
+    add(imported := Experience(tmp_path / "other"), results.experiment_path, space=space)
+    for store in (experience, imported):
+        [listed] = store.to_dataframe().to_dict("records")
+        assert (listed["trials"], listed["best_config"]) == (2, {"x": 0.2})
+        assert listed["best"] == pytest.approx(0.305)
