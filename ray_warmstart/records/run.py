@@ -118,6 +118,11 @@ class Run:
         config = config_at(self.typed, position)
         return {"/".join(map(shown, key.split("/"))): shown(cell) for key, cell in config.items()}
 
+    def status(self, position: int) -> Status:
+        if math.isnan(self.scores[self.metric][position]):
+            return "failed"
+        return self.statuses[position] if self.statuses else "finished"
+
     def trials(self) -> list[Trial]:
         """Its trials. The last report of each is the one that counted."""
         return [self._trial(position) for position in range(len(self))]
@@ -190,11 +195,10 @@ class Run:
         metrics = {metric: float(values[i]) for metric, values in self.scores.items()}
         budget, seconds = (as_float(x[i] if x else None) for x in (self.budgets, self.seconds))
         curve = [Report(x, math.nan, {self.metric: y}) for x, y in self.curves and self.curves[i]]
-        status = self.statuses[i] if self.statuses else "finished"
         return Trial(
             self.trial_ids[i] if self.trial_ids else str(i),
             {**config_at(self.typed, i), **(self.constants or {})},
-            "failed" if math.isnan(metrics[self.metric]) else status,
+            self.status(i),
             self.origins[i] if self.origins else "import",
             [*curve, Report(budget, seconds, metrics)],
             raised=bool(self.raised and self.raised[i]),

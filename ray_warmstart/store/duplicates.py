@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Collection
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ray_warmstart.records import Run, Status, Trial
+from ray_warmstart.records import Run, Status, as_float
 from ray_warmstart.records.run import PER_TRIAL
 from ray_warmstart.records.trial import CUT_SHORT
 from ray_warmstart.records.winner import REPEATER_INDEX, equal_rows
@@ -25,7 +26,6 @@ from ray_warmstart.space.columns import (
     present,
     varies,
 )
-from ray_warmstart.space.core import Space
 from ray_warmstart.store.folder import anchor, short_scores
 
 CONVINCING = 8
@@ -41,9 +41,8 @@ def content_id(run: Run) -> str:
     return (anchor(run) + hashed.hexdigest())[:16]
 
 
-def averaged(run: Run, space: Space | None) -> Run:
+def averaged(run: Run, grid: Collection[str] = (), cells: int = 1) -> Run:
     """One result for each configuration of a `Repeater` or grid job, as its search recorded it."""
-    grid, cells = ([], 1) if space is None else (space.grid_keys, space.cells)
     if not grid and REPEATER_INDEX not in run.configs:
         return run
     repeated = {*grid, REPEATER_INDEX}
@@ -79,14 +78,14 @@ def pairs_with(old: Run, new: Run) -> dict[int, int]:
     # A search stores an object's digest, and Tune's files hold it as it prints.
     shared = [key for key in new.configs if key in old.configs]
     keys = [k for k in shared if _has_objects(old.configs[k]) == _has_objects(new.configs[k])]
-    waiting, earlier, later = defaultdict(list), old.trials(), new.trials()
+    waiting = defaultdict(list)
     for i, config in enumerate(_configs(old, keys)):
         waiting[config].append(i)
     configs, pairs = _configs(new, keys), dict[int, int]()
     for must_equal in (True, False):
         for j, config in enumerate(configs):
             for i in waiting[config] if j not in pairs else ():
-                if before[i] == after[j] if must_equal else _may_differ(earlier[i], later[j]):
+                if before[i] == after[j] if must_equal else _may_differ(old, i, new, j):
                     waiting[config].remove(pairs.setdefault(j, i))
                     break
     equal = {after[j] for j, i in pairs.items() if before[i] == after[j]} - {""}
@@ -103,31 +102,34 @@ def merged(old: Run, new: Run, pairs: dict[int, int], *, knows_failures: bool) -
 
     `knows_failures` says whether `new` can tell a crashed trial from a finished one.
     """
-    metric, earlier, trials = _metric(old, new), old.trials(), new.trials()
+    metric, lists = _metric(old, new), {name: [*getattr(new, name)] for name in PER_TRIAL}
     before, after = short_scores(old.scores[metric]), short_scores(new.scores[new.metric])
     has_changed = len(new) > len(old) or len(new.modes) > len(old.modes)
     scores = {name: values.copy() for name, values in new.scores.items()}
     known = {**old.scores, new.metric: old.scores[metric]}
     for j, i in pairs.items():
-        was, now = earlier[i].status, trials[j].status
+        was, now = old.status(i), new.status(j)
         if (
             (now in CUT_SHORT and was not in CUT_SHORT)
             or (was == "failed" and not knows_failures)
             or (before[i] == after[j] and was in ("stopped", "infeasible") and now == "finished")
         ):  # the stored trial knows better
-            trials[j] = earlier[i]
+            for name, values in lists.items():
+                if values and getattr(old, name):
+                    values[j] = getattr(old, name)[i]
+            lists["statuses"][j] = was
             for name in scores.keys() & known.keys():
                 scores[name][j] = known[name][i]
         else:
             has_changed |= before[i] != after[j] or (now == "infeasible" != was)
-            trials[j].source = earlier[i].source
+            lists["origins"][j] = old.origins[i] if old.origins else "import"
     lacking = {k: x for k, x in old.configs.items() if k not in new.configs and k not in scores}
     if has_changed and len(pairs) == len(old) and not any(map(varies, lacking.values())):
         kept = replace(
-            new.describing(trials, [trial.reports[-1] for trial in trials], new.metric),
+            new,
+            **{name: tuple(values) for name, values in lists.items()},  # type: ignore[arg-type]
             **{field: getattr(old, field) for field in ("id", "author", "account")},
             created=new.created or old.created,
-            budget_unit=new.budget_unit or old.budget_unit,
             scores=scores,
             configs={**new.configs, **{k: x[:1].repeat(len(new)) for k, x in lacking.items()}},
             integers=(*new.integers, *lacking.keys() & old.integers),
@@ -152,17 +154,20 @@ def _explains(run: Run, other: Run, positions: list[int]) -> bool:
     """Whether `run` has whatever these trials of `other` set, and the same constants."""
     constants = run.constants or {}
     for key, values in other.typed.items():
-        if key not in run.configs and key not in run.scores and varies(values):
+        if key not in {*run.configs, *run.scores} and (key in constants or varies(values)):
             cells = values[positions]
             if any(checksum(x) != constants.get(key) for x in cells[present(cells)].tolist()):
                 return False
     return all(constants.get(key, x) == x for key, x in (other.constants or {}).items())
 
 
-def _may_differ(a: Trial, b: Trial) -> bool:
+def _may_differ(old: Run, i: int, new: Run, j: int) -> bool:
     """Whether two scores may be one trial's, at different times."""
-    statuses = {a.status, b.status}
-    is_resumed = "stopped" in statuses and abs(a.budget - b.budget) > 0
+    statuses = {old.status(i), new.status(j)}
+    before, after = (
+        as_float(run.budgets[at] if run.budgets else None) for run, at in ((old, i), (new, j))
+    )
+    is_resumed = "stopped" in statuses and abs(before - after) > 0
     return is_resumed or not statuses <= {"finished", "stopped", "infeasible"}
 
 
@@ -175,13 +180,18 @@ def _has_objects(values: Column) -> bool:
     return values.dtype == object and any(map(is_object, values))
 
 
-def _configs(run: Run, keys: list[str]) -> list[tuple[Hashable, ...]]:
-    def cell(value: Any) -> Hashable:
+def _configs(run: Run, keys: list[str]) -> list[int]:
+    """For each trial, a hash of its values that is the same in any form of the results."""
+
+    @lru_cache(typed=True)
+    def spelt(value: Any) -> str:
         if (value := identity(value)) is None or is_absent(value):
             return ""  # a table writes None as a gap
         is_number = isinstance(value, float | int)
         return short_scores(np.array([value], dtype=float))[0] if is_number else digest(value)
 
-    columns = [run.configs[key] for key in keys]
-    cells = [[*map(cell, x)] if x.dtype == object else short_scores(x) for x in columns]
-    return [*zip(*cells, strict=True)] if cells else [()] * len(run)
+    hashes = [0] * len(run)
+    for values in (run.configs[key] for key in keys):
+        cells = map(spelt, values) if values.dtype == object else short_scores(values)
+        hashes = [*map(hash, zip(hashes, cells, strict=True))]
+    return hashes

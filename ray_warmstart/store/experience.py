@@ -127,11 +127,12 @@ class Experience:
     ) -> tuple[str, Run]:
         """As `add`, but it tells whether the run was "added", "updated" or "unchanged"."""
         searched = None if space is None else read_searched(space)
-        names = [*(p.name for p in searched.parameters), *searched.grid_keys] if searched else []
+        grid, cells = ([], 1) if searched is None else (searched.grid_keys, searched.cells)
+        names = [*(p.name for p in searched.parameters), *grid] if searched else []
         read = read_results(results, names, experiment)
 
         def run_by(metric: Names | None, mode: Names | None) -> Run:
-            run = averaged(read.run(check_task(task), searched, metric, mode), searched)
+            run = averaged(read.run(check_task(task), searched, metric, mode), grid, cells)
             return replace(run, id=content_id(run), author=self.folder.author)
 
         outcome, run = "added", run_by(metric, mode)

@@ -116,7 +116,7 @@ def storable(cells: Cells, matcher: Matcher, *, searched: bool) -> tuple[Cells, 
         there = present(labels)
         if own in spare or not there.any():
             continue
-        first = values[there.argmax()]
+        first = values[int(there.argmax())]
         varies = _differ(values, labels[there].tolist())
         # A table writes None as a gap, so one value and gaps may be two options.
         may_vary = not (there.all() or own in matcher.fixed or names_account(key))

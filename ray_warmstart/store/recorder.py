@@ -100,7 +100,6 @@ class Recorder:
             if self.is_failing:
                 logger.info("The run is being recorded in %s again.", self._folder.root)
             self.is_failing = False
-        self.account: Mapping[str, Any] | None = None
         self._throttled_until = time.monotonic() + min(
             WAIT_FACTOR * (time.monotonic() - start), LONGEST_WAIT
         )

@@ -148,6 +148,7 @@ def _statuses(document: dict[str, Any]) -> tuple[Status, ...]:
 
 def _run(document: dict[str, Any]) -> Run:
     configs, integers = _configs(document)
+    mappings: dict[str, Any] = {key: dict(document[key]) for key in _MAPPINGS if document.get(key)}
     return Run(
         **{field: document[field] for field in ("id", "model", "name", "kind", "created")},
         origins=tuple(document["origins"]),
@@ -169,7 +170,7 @@ def _run(document: dict[str, Any]) -> Run:
         curves=tuple(
             tuple((float(x), float(y)) for x, y in curve) for curve in document.get("curves", ())
         ),
-        **{key: dict(document[key]) for key in _MAPPINGS if document.get(key) is not None},
+        **mappings,
         scores={name: np.array(cells, dtype=float) for name, cells in document["scores"].items()},
         modes=dict(document["modes"]),
     )
