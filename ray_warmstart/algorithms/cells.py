@@ -138,7 +138,7 @@ class Cells:
     def _references(self) -> list[list[Trial]]:
         """The trainings of the latest configurations that finished in every cell."""
         whole = (r for r in reversed([*self._log]) if r.status in ("finished", "ended"))
-        return [*islice(filter(None, map(self._of, whole)), REFERENCES)]
+        return [*islice((t for t in map(self._of, whole) if len(t) == self._count), REFERENCES)]
 
     def _result(self, record: Trial) -> dict[str, float]:
         log, members = self._log, [trial for trial in self._of(record) if trial.reports]

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ray_warmstart.records.early_stops import shorter_than_most, stopped_by_curves
+from ray_warmstart.records.early_stops import last_levels, shorter_than_most, stopped_by_curves
 from ray_warmstart.records.goal import Goal
 from ray_warmstart.records.numbers import as_float
 from ray_warmstart.records.trial import (
@@ -25,7 +25,7 @@ from ray_warmstart.records.trial import (
 )
 from ray_warmstart.records.winner import Ranking
 from ray_warmstart.roles import counts_repeats
-from ray_warmstart.space.columns import by_key
+from ray_warmstart.space.columns import by_key, numbers
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
@@ -239,27 +239,40 @@ class TrialLog:
 
 
 def _resolved(log: TrialLog) -> list[Status]:
-    """An ended trial was stopped if it was short and behind, or short and still improving."""
     statuses = [trial.status for trial in log]
     if "ended" not in statuses:
         return statuses
     ended = np.array([status == "ended" for status in statuses])
-    stopped = stopped_by_curves(log.cached(TrialLog.curves), ended)
-    budgets = np.array([trial.budget for trial in log])
-    losses = np.where(np.isin(statuses, ("ended", "finished")) & ~stopped, log.losses(), np.nan)
-    if len(np.unique(budgets[np.isfinite(budgets + losses)])) > 1:
-        short = shorter_than_most(budgets, losses, by_key([trial.config for trial in log]))
-        stopped |= [
-            s and _is_improving(t, log.objective) for t, s in zip(log, short & ended, strict=True)
-        ]
+    stopped = _cut_short(log, ended)
     for position in np.flatnonzero(ended):
         statuses[position] = "stopped" if stopped[position] else "finished"
     return statuses
 
 
-def _is_improving(trial: Trial, objective: Objective) -> bool:
-    """A training that stops itself for want of progress ends after its best report."""
-    return min(trial.reports, key=objective.loss_at) is trial.reports[-1]
+def _cut_short(log: TrialLog, ended: Mask) -> Mask:
+    """Those of `ended` that were shorter than others, and did not end by their own plan.
+
+    A trial ends by plan at a length that is one of its parameters. It may also stop for want of
+    progress: then it is past its best report, and either that one counts or it was not behind.
+    """
+    trials, objective = [*log], log.objective
+    budgets = np.array([trial.budget for trial in trials])
+    whole = ended | [trial.status == "finished" for trial in trials]
+    if len(np.unique(budgets[whole & np.isfinite(budgets)])) < 2:
+        return np.zeros_like(ended)
+    configs, curves = by_key([trial.config for trial in trials]), log.cached(TrialLog.curves)
+    for values in configs.values():
+        if 2 * (is_length := whole & (numbers(values) == budgets)).sum() > whole.sum():
+            ended = ended & ~is_length
+    behind = stopped_by_curves(curves, ended)
+    few = shorter_than_most(budgets, np.where(whole & ~behind, log.losses(), np.nan), configs)
+    stopped, ends = ended & (behind | few), last_levels(curves)
+    for i in np.flatnonzero(stopped):
+        if min(trials[i].reports, key=objective.loss_at) is not trials[i].reports[-1]:
+            stopped[i] = behind[i] and objective.scope == "last"
+            if stopped[i]:
+                stopped[i] = curves[i, ends[i]] >= np.median(curves[ends > ends[i], ends[i]])
+    return stopped
 
 
 def _supersedes(new: Report, old: Report) -> bool:

@@ -133,11 +133,9 @@ class OptimizerSearch(Searcher, ABC):
         self._trainings: TrialLog | None = None
         self._study: Study | None = None
         self._space: Space | None = None
-        is_empty = space is None or (isinstance(space, dict) and not space)
-        self._own_space = None if is_empty else read_space(space)
+        self._own_space = None if space is None or space == {} else read_space(space)
         if self._own_space is not None:
-            self._adopt(self._own_space)
-            self._check(self._space, is_whole=False)
+            self._check(self._adopt(self._own_space), is_whole=False)
         self._given.check(metric, mode)
 
     def _configure(self) -> None:
@@ -192,9 +190,8 @@ class OptimizerSearch(Searcher, ABC):
         if self._mode and not self._metric:
             self._metric = DEFAULT_METRIC
         if config:
-            objects = internals.hidden_objects()
-            self._adopt(combine(self._own_space, self._space, config, objects))
-            self._check(self._space, is_whole=True)
+            space = combine(self._own_space, self._space, config, internals.hidden_objects())
+            self._check(self._adopt(space), is_whole=True)
         if arguments is not None and self._space is not None:
             job.check_casts(self._space, arguments)
         return True
@@ -493,8 +490,10 @@ class OptimizerSearch(Searcher, ABC):
         )
         return Goal.of(self._metric, self._mode, self._options.get("outcome_constraints"), scope)
 
-    def _adopt(self, space: Space) -> None:
+    def _adopt(self, space: Space) -> Space:
+        """Search this space from now on, under the searcher's roles and constraints."""
         space = replace(space, roles=self._options.get("roles") or {})
         space = constrained(space, self._options.get("parameter_constraints"))
         self._given.place(space, self._options.get("prior"))
         self._space, self._study = space, None
+        return space

@@ -250,6 +250,21 @@ def test_a_hand_written_loop_that_breaks_off_has_not_finished(counter, broken):
     assert searcher.best().trial_id == "0"
 
 
+@pytest.mark.parametrize("plan", ["searched length", "patience"])
+def test_a_hand_written_loop_that_ends_by_plan_has_finished(plan):
+    """The shorter trials are the worse ones, but for the shortest, which wins."""
+    key, lengths = "n" if plan == "searched length" else "x", (3, 5, 8, 12, 20)
+    searcher = SMACSearch({key: tune.randint(1, 99)}, "loss", "min")
+    for length in lengths:
+        searcher.study.add(str(length), np.array([length + (key == "x")], float), source="design")
+        for epoch in range(1, length + 1):
+            is_past_best = plan == "patience" and epoch == length
+            loss = (-99 if length == 3 else -length) + (9 if is_past_best else 1 / epoch) / 99
+            searcher.on_trial_result(str(length), {"loss": loss})
+        searcher.on_trial_complete(str(length), {"loss": loss})
+    assert searcher.best().trial_id == "3"
+
+
 def test_a_trial_with_no_objective_keeps_its_constrained_metrics():
     searcher = SMACSearch(bowl_space(), "loss", "min", outcome_constraints=["flops <= 10"])
     for trial, error in (("skipped", False), ("crashed", True)):
