@@ -42,7 +42,8 @@ def train(config):
         accuracy = (net(x[EXAMPLES:]).argmax(1) == y[EXAMPLES:]).float().mean().item()
         with tempfile.TemporaryDirectory() as folder:
             torch.save((net.state_dict(), epoch), Path(folder, "net.pt"))
-            tune.report({"accuracy": accuracy}, checkpoint=tune.Checkpoint.from_directory(folder))
+            checkpoint = tune.Checkpoint.from_directory(folder)
+            tune.report({"accuracy": accuracy, "lr": config["lr"]}, checkpoint=checkpoint)
 
 
 def main(size=4, method="PBT"):

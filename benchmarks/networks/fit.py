@@ -1,7 +1,7 @@
 """Fits the prior that ships: python -m benchmarks.networks.fit DATA
 
 Each recipe or sweep is a noisy measurement of some settings' optima. A Bayesian linear regression
-moves the rules towards them. The measurements of one source share an offset, which is not kept, so
+moves the rules towards them. The measurements of one source share offsets, which are not kept, so
 a source's habits move the result little, however many tasks it has.
 """
 
@@ -79,7 +79,8 @@ def _posterior(
     sources, spread = np.array([each.source for each in measured]), deviations[0]
     together = sources[:, None] == sources
     shared = np.where(noise > 0, SWEEP_DEVIATION, RECIPE_DEVIATION)
-    errors = spread**2 * (shared**2 * together + TASK_DEVIATION**2 * np.eye(len(y)))
+    alike = (X * deviations**2) @ X.T
+    errors = shared**2 * together * alike + (TASK_DEVIATION * spread) ** 2 * np.eye(len(y))
     weighted = np.linalg.solve(errors + np.diag(noise), X)
     covariance = np.linalg.inv(X.T @ weighted + np.diag(deviations**-2.0))
     change = covariance @ weighted.T @ y
@@ -132,7 +133,9 @@ def _optimum(best: Array, tried: Array) -> tuple[float, float] | None:
     if (precision := 1 / variance - 1 / tried.var()) <= 0:
         return None
     peak = (best.mean() / variance - tried.mean() / tried.var()) / precision
-    return float(np.clip(peak, tried.min(), tried.max())), 1 / precision
+    # A peak beyond the range is only a bound, which a rule that is beyond it too agrees with.
+    low, high = min(tried.min(), 0), max(tried.max(), 0)
+    return float(high if peak > tried.max() else low if peak < tried.min() else peak), 1 / precision
 
 
 def _text(prior: NetworkPrior) -> str:

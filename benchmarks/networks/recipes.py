@@ -8,7 +8,6 @@ examples are model-labelled, from the usual designs and datasets.
 from __future__ import annotations
 
 import argparse
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -25,6 +24,8 @@ from ray_warmstart.space.columns import identity
 from ray_warmstart.transfer import network_model
 
 SOURCE = "published recipes"
+HELD_OUT = {"ViT", "MoCo", "HiFi-GAN", "BERT", "RoBERTa", "DDPM", "FLUX", "GPS", "atari"}
+"""A third of each domain's families, drawn by the checksums of their names before any fit."""
 SUGGESTIONS = 3
 WIDE = {
     "lr": tune.loguniform(1e-6, 30),
@@ -79,12 +80,6 @@ def all_recipes() -> list[Recipe]:
     return found
 
 
-def held_out_families() -> set[str]:
-    """Every third family of each domain, in an arbitrary, fixed order."""
-    families = {(r.domain, zlib.crc32(r.family.encode()), r.family) for r in all_recipes()}
-    return {family for *_, family in sorted(families)[::3]}
-
-
 def recommended() -> Iterator[Sweep]:
     """The recipes as data for the prior."""
     for recipe in all_recipes():
@@ -116,13 +111,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
-    args, held_out = parser.parse_args(), held_out_families()
-    known = [sweep for sweep in all_sweeps(args.data) if sweep.group not in held_out]
+    args = parser.parse_args()
+    known = [sweep for sweep in all_sweeps(args.data) if sweep.group not in HELD_OUT]
     with patch.object(network_model, "shipped_prior", cache(lambda model: fit(model, known))):
         scores = {
             recipe.task.name: pd.DataFrame(score(recipe, seed) for seed in range(args.seeds)).mean()
             for recipe in all_recipes()
-            if recipe.family in held_out
+            if recipe.family in HELD_OUT
         }
     table = pd.DataFrame(scores).T
     print(table.round(2).to_string(), table.mean().round(2).to_string(), sep="\n\n")

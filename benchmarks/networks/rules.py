@@ -20,7 +20,7 @@ SIZE_DEVIATION = 0.25
 
 OPTIMIZERS = {
     # Rates relative to Adam's. Those of Adagrad and Adadelta follow torch's defaults.
-    "sgd": (1.5, 0.45),  # with a momentum of 0.9
+    "sgd": (1.7, 0.45),  # with a momentum of 0.9
     "rmsprop": (-0.2, 0.25),
     "adagrad": (1.3, 0.35),
     "adadelta": (3.0, 0.4),
@@ -52,17 +52,17 @@ SHARED = {
     "hidden_size": (2.7, 0.5, 0.05, 0.02),
 }
 SUPERVISED = SHARED | {
-    "batch_size": (-0.2, 0.5, 0.03, 0.04),
+    "batch_size": (0.0, 0.5, 0.1, 0.1),
     "steps": (4.5, 0.5, 0.04, 0.005),
-    "weight_decay": (-0.2, 0.7, 0.005, 0.04),
+    "weight_decay": (-0.2, 0.7, 0.015, 0.04),
     "l1": (-6.0, 0.5, 0.005, 0.04),
-    "momentum": (1.0, 0.3, 0.03, 0.1),
-    "beta1": (1.0, 0.25, 0.04, 0.1),
+    "momentum": (1.0, 0.2, 0.1, 0.15),
+    "beta1": (1.0, 0.2, 0.08, 0.15),
     "beta2": (2.4, 0.6, 0.02, 0.01),
     "epsilon": (-6.0, 0.7, 0.003, 0.015),
     "warmup_ratio": (-1.15, 0.4, 0.03, 0.04),
     "schedule": (0.9, 0.3, 0.06, 0.02),
-    "dropout": (0.1, 0.15, 0.5, 0.8),
+    "dropout": (-0.85, 0.3, 0.08, 0.2),
     "label_smoothing": (0.05, 0.08, 0.5, 0.5),
     "num_layers": (0.5, 0.3, 0.1, 0.1),
     "batch_norm": (0.8, 0.4, 0.08, 0.03),
@@ -71,10 +71,10 @@ FINE_TUNING = SUPERVISED | {
     "steps": (3.5, 0.5, 0.08, 0.02),
     "weight_decay": (-0.3, 0.7, 0.003, 0.015),
     "schedule": (0.7, 0.4, 0.03, 0.02),
-    "dropout": (0.07, 0.08, 0.5, 1.0),
+    "dropout": (-0.95, 0.2, 0.05, 0.3),
 }
 REINFORCEMENT = SHARED | {
-    "batch_size": (0.0, 0.5, 0.04, 0.04),
+    "batch_size": (0.0, 0.5, 0.08, 0.08),
     "activation": (0.5, 0.5, 0.04, 0.04),
     "hidden_size": (2.2, 0.4, 0.1, 0.05),
     "num_layers": (0.35, 0.2, 0.15, 0.15),
@@ -83,14 +83,19 @@ REINFORCEMENT = SHARED | {
 RL_SHIFTS = OPTIMIZERS | {"parameters": (-0.15, 0.05), "batch_size": (0.25, 0.15)}
 RL_SHIFTS |= {"seen": (-0.15, 0.05)}
 
+GROWTH = {"batch_size": 0.3, "dropout": -0.1}
+"""Slopes of optima against the number of examples. A batch's is on top of the usual batch's 0.2."""
+RL_GROWTH = {"batch_size": -0.2, "target_interval": 0.4, "learning_starts": 0.6, "buffer_size": 0.5}
 
-def _prior(terms: dict[str, Any], shifts: dict[str, Any]) -> NetworkPrior:
+
+def _prior(terms: dict[str, Any], shifts: dict[str, Any], growth: dict[str, float] = GROWTH) -> NetworkPrior:
     coefficients = {}
     for name, (optimum, deviation, below, above) in terms.items():
         coefficients[f"{name}.optimum"] = optimum, deviation
         coefficients[f"{name}.below"] = log10(below), CURVATURE_DEVIATION
         coefficients[f"{name}.above"] = log10(above), CURVATURE_DEVIATION
         sizes = dict.fromkeys(["parameters", "examples"], (0.0, SIZE_DEVIATION * deviation))
+        sizes["examples"] = growth.get(name, 0.0), sizes["examples"][1]
         slopes = shifts if name == "learning_rate" else {} if name in OPTIMIZERS else sizes
         coefficients |= {f"{name}.{predictor}": slope for predictor, slope in slopes.items()}
     return NetworkPrior(coefficients)
@@ -111,7 +116,7 @@ RULES = {
             "learning_rate": (log10(3.5e-4), 0.35, 0.3, 0.8),
             "rank": (1.6, 0.5, 0.03, 0.02),
             "lora_alpha": (1.5, 0.5, 0.01, 0.01),
-            "lora_dropout": (0.04, 0.06, 0.3, 0.3),
+            "lora_dropout": (-1.05, 0.2, 0.03, 0.1),
         },
         SHIFTS
         | {"parameters": (-0.15, 0.05), "seen": (-0.15, 0.05), "batch_size": (0.3, 0.15)}
@@ -129,11 +134,12 @@ RULES = {
             "warmup_ratio": (-1.1, 0.4, 0.06, 0.04),
             "schedule": (1.0, 0.2, 0.15, 0.02),
             "muon": (0.8, 0.4, 0.12, 0.08),  # it beats AdamW here: Liu et al. 2025
-            "dropout": (0.0, 0.04, 0.5, 2.0),
+            "dropout": (-1.3, 0.15, 0.05, 0.3),
             "hidden_size": (3.5, 0.4, 0.05, 0.02),
             "num_layers": (1.3, 0.3, 0.1, 0.05),
         },
         SHIFTS | {"parameters": (-0.33, 0.05), "batch_size": (0.3, 0.15), "seen": (-0.08, 0.06)},
+        growth={},
     ),
     # Around the defaults of Stable-Baselines3 and RLlib, here and below.
     "ppo": _prior(
@@ -151,6 +157,7 @@ RULES = {
             "normalize_advantage": (0.7, 0.4, 0.04, 0.04),
         },
         RL_SHIFTS,
+        RL_GROWTH,
     ),
     "dqn": _prior(
         REINFORCEMENT
@@ -167,6 +174,7 @@ RULES = {
             "prioritized": (0.6, 0.5, 0.03, 0.03),
         },
         RL_SHIFTS,
+        RL_GROWTH,
     ),
     "sac": _prior(
         REINFORCEMENT
@@ -182,5 +190,6 @@ RULES = {
             "prioritized": (0.4, 0.5, 0.03, 0.03),
         },
         RL_SHIFTS,
+        RL_GROWTH,
     ),
 }

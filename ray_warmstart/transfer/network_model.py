@@ -38,7 +38,7 @@ class NetworkPrior:
     """One family's.
 
     Attributes:
-        coefficients: The location and scale of each, between tasks.
+        coefficients: The mean and standard deviation of each, between tasks.
         sources: The credit of each source that it was fitted to.
         trials: How many trainings those hold.
     """
@@ -54,6 +54,7 @@ class NetworkPrior:
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Possible tasks, in pairs on either side of the mean."""
         half = rng.standard_t(TAILS, (len(self.coefficients), count // 2))
+        half *= np.sqrt(1 - 2 / TAILS)
         pairs = zip(self.coefficients.items(), np.hstack([half, -half]), strict=True)
         return {name: mean + deviation * z for (name, (mean, deviation)), z in pairs}
 

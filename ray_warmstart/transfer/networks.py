@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ray_warmstart.algorithms.warm.portfolio import Hypothesis
+from ray_warmstart.models.prior import Hypothesis
 from ray_warmstart.encoders.network import NETWORK
 from ray_warmstart.experience.task import Task
 from ray_warmstart.families.networks import NETWORKS, is_beyond_scikit_learn
@@ -41,6 +41,7 @@ class NetworkSettings:
         rate_length: The length scale of a task's deviation from the prior, in powers of ten of
             the learning rate,
         known_length: in the ranges of the other known settings,
+        batch_length: in powers of ten of the batch size,
         unknown_length: and in those of unknown ones.
         edge_penalty: The log regret added at either end of an unknown setting's range.
         worth: How many built-in runs the prior counts as, beside the user's own.
@@ -54,8 +55,9 @@ class NetworkSettings:
     undescribed: float = 0.3
     sample: int = 256
     least_scale: float = 0.02
-    rate_length: float = 1.5
-    known_length: float = 2.0
+    rate_length: float = 1.2
+    known_length: float = 4.0
+    batch_length: float = 1.2
     unknown_length: float = 1.2
     edge_penalty: float = 0.08
     worth: int = 10
@@ -114,7 +116,6 @@ def network_evidence(name: str, task: Task, space: Space) -> Evidence | None:
         validated=True,
         worth=SETTINGS.worth,
         hypotheses=SETTINGS.hypotheses,
-        instability=surfaces.excess_rate,
         notes=[f"The prior was fitted to {prior.trials:,} trainings: {'; '.join(prior.sources)}."],
     )
 
@@ -171,9 +172,10 @@ class _Surfaces:
         for column in self._ordered:  # people expect the best value inside their range
             unit = self._space.parameters[column].to_unit(rows[:, column, None])
             logs += SETTINGS.edge_penalty * np.nan_to_num(2 * unit - 1) ** 2
-        return np.column_stack([points, excess / SETTINGS.rate_length]), logs
+        batch = np.nan_to_num(np.log10(self._roles.batch_size(rows))) / SETTINGS.batch_length
+        return np.column_stack([points, batch, excess / SETTINGS.rate_length]), logs
 
-    def excess_rate(self, rows: Array) -> Array:
+    def _excess_rate(self, rows: Array) -> Array:
         """The log10 of each row's learning rate over the best one, on the average task."""
         return self._evaluate(rows)[1].mean(axis=1)
 
@@ -200,7 +202,7 @@ class _Surfaces:
         rows = row.repeat(len(codes), axis=0)
         rows[:, column] = codes
         rows = self._space.complete(rows, self._rng)
-        factors = 10 ** (self.excess_rate(row) - self.excess_rate(rows))
+        factors = 10 ** (self._excess_rate(row) - self._excess_rate(rows))
         for other in self._roles.columns(RATE) - {column}:
             if isinstance(rate := self._space.parameters[other], Numeric):
                 rows[:, other] = rate.nearest(rows[:, other] * factors)

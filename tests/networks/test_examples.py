@@ -25,7 +25,7 @@ def save_tiny_bert(folder, opinions):
 
 def check_population(method):
     population, results = example("population")["main"](size=3, method=method)
-    first = [result.metrics_dataframe["config/lr"].iloc[0] for result in results]
+    first = [result.metrics_dataframe["lr"].iloc[0] for result in results]
     assert first == pytest.approx([config["lr"] for config in population])
     assert len({*first}) == 3
     assert not results.errors

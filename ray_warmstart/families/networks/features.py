@@ -26,13 +26,13 @@ LOGARITHMIC = {
     **{"l1": 1e-6, "epsilon": 1e-6, "warmup_ratio": 0.01, "weight_decay": 0.1, "train_freq": 0},
     **{"max_grad_norm": 0.03, "clip": 0.01, "value_clip": 0.01, "entropy": 0.003},
     **{"value_weight": 0.03, "learning_starts": 100, "target_interval": 1, "tau": 1e-4},
-    **{"final_epsilon": 0.01, "exploration_fraction": 0.01},
+    **{"final_epsilon": 0.01, "exploration_fraction": 0.01, "dropout": 0.05, "lora_dropout": 0.05},
 }
 """With what is added before the logarithm. Smaller values act much as 0 does."""
 NEAR_ONE = {"momentum": 1e-3, "beta1": 1e-3, "beta2": 1e-4, "gamma": 1e-3, "gae_lambda": 0.01}
 """The same for settings whose distance from 1 is what counts."""
 LINEAR = (
-    *("dropout", "lora_dropout", "label_smoothing", "schedule", "activation", "batch_norm"),
+    *("label_smoothing", "schedule", "activation", "batch_norm"),
     *("initial_epsilon", "normalize_advantage", "target_network", "prioritized"),
 )
 PARTS = {
