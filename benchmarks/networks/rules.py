@@ -88,7 +88,9 @@ GROWTH = {"batch_size": 0.3, "dropout": -0.1}
 RL_GROWTH = {"batch_size": -0.2, "target_interval": 0.4, "learning_starts": 0.6, "buffer_size": 0.5}
 
 
-def _prior(terms: dict[str, Any], shifts: dict[str, Any], growth: dict[str, float] = GROWTH) -> NetworkPrior:
+def _prior(
+    terms: dict[str, Any], shifts: dict[str, Any], growth: dict[str, float] = GROWTH
+) -> NetworkPrior:
     coefficients = {}
     for name, (optimum, deviation, below, above) in terms.items():
         coefficients[f"{name}.optimum"] = optimum, deviation

@@ -107,11 +107,13 @@ def network_evidence(name: str, task: Task, space: Space) -> Evidence | None:
     )
     unknown = [space.parameters[column].name for column in surfaces.unknown]
     return Evidence(
-        [stand_in] * SETTINGS.tasks,
-        surfaces.predict,
-        surfaces.winners(),
-        np.empty((SETTINGS.tasks, 0)),
-        lambda: [Adjustment(key, "filled in", "the prior does not cover it") for key in unknown],
+        runs=[stand_in] * SETTINGS.tasks,
+        predict=surfaces.predict,
+        winners=surfaces.winners(),
+        profiles=np.empty((SETTINGS.tasks, 0)),
+        adjustments=lambda: [
+            Adjustment(k, "filled in", "the prior does not cover it") for k in unknown
+        ],
         weights=np.full(SETTINGS.tasks, 1 / SETTINGS.tasks),
         validated=True,
         worth=SETTINGS.worth,
