@@ -12,7 +12,8 @@ import pytest
 from sqlalchemy.dialects import mssql
 
 from ray_warmstart import Experience, SMACSearch, Task
-from ray_warmstart.importers.mlflow import in_database
+from ray_warmstart.importers import read_results
+from ray_warmstart.importers.mlflow import from_runs, in_database, on_server
 from tests.support.histories import history, net_loss, net_space
 
 GOAL = "--model net --metric val/loss --mode min --json"
@@ -111,6 +112,18 @@ def test_an_mlflow_store_gives_its_trials_and_is_left_as_it_was(cli, tracked):
     again = cli(f"import runs {path} runs.csv --task birds {GOAL}").data
     assert [row["outcome"] for row in again] == ["unchanged"] * 2
     assert contents(root) == before
+
+
+def test_mlflows_client_gives_what_its_store_does(tracked, monkeypatch):
+    """The client reads a server, and is given the store in its place."""
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    [(_, read)] = on_server(tracked[0])
+    served, stored = (
+        [(trial.id, trial.status, repr(trial.budget)) for trial in results.trials]
+        for results in (from_runs(read, ()), read_results(tracked[0]))
+    )
+    assert served == stored
 
 
 def test_mlflows_queries_quote_what_sql_server_reserves():
