@@ -64,7 +64,8 @@ class FirstPoints:
         points, tried = [(row, "experience") for row in self.winners], log.rows(len(space))
         if self.guess is not None:
             points.append((_legal_part(space, self.guess), "prior"))
-        for point, source in points if guidance.fixed is None else ():
+        is_start = guidance.fixed is None and all(trial.source != "model" for trial in log)
+        for point, source in points if is_start else ():
             if not ((tried == point) | np.isnan(point)).all(axis=1).any():
                 found = self.then.propose(space, log, rng, replace(guidance, fixed=point))
                 if found is not None:

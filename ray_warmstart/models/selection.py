@@ -40,7 +40,7 @@ SELECTION = SelectionSettings()
 
 
 class GPOrForest:
-    """Each fit is one of the two, drawn by how well it has predicted results before seeing them."""
+    """Each fit is one of the two, drawn by how well it predicted results before seeing them."""
 
     def __init__(self) -> None:
         self._process, self.forest_share = GPSurrogate(), Refitted(self._share)

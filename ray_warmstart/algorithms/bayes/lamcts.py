@@ -59,7 +59,7 @@ class LAMCTSOptimizer(BayesianOptimizer):
         found = self._local[tuple(step.good for step in large)].fit(
             candidates.space, replace(local, noise=history.unknown[results]), candidates.rng
         )
-        levels = np.full(len(history), found.levels.max())
+        levels = np.full(known + len(history.pending), found.levels.max())
         levels[members] = found.levels
         return replace(found, levels=levels, margin=0)
 
