@@ -41,6 +41,7 @@ class LoopSettings:
         design_pull: The log weight that such a trial loses for moving across a whole range.
         wave: With more running trials than this, a growing share of those that follow experience
             are design points instead, each drawn towards the optimum of one plausible task.
+        wave_share: The limit of that share.
         wave_weights: The least and greatest weight of that task's log regret.
         steps: Of the local search, until there is a surrogate.
         anchors: How many variations of the best trial a search begins from, near a deadline.
@@ -50,6 +51,7 @@ class LoopSettings:
     design_width: float = 0.75
     design_pull: float = 3
     wave: float = 6
+    wave_share: float = 0.6
     wave_weights: tuple[float, float] = (0.5, 8)
     steps: tuple[float, ...] = (0.3, 0.2, 0.2, 0.1, 0.05)
     anchors: int = 60
@@ -101,7 +103,7 @@ class BayesianOptimizer:
 
         if follows and (is_final or history.evidence < TRUST.portfolio_trials):
             source = "experience"
-            if rng.random() * len(history.pending) > LOOP.wave:
+            if rng.random() < LOOP.wave_share * (1 - LOOP.wave / max(len(history.pending), 1)):
                 task, weight = (
                     posterior().draw(rng),
                     np.exp(rng.uniform(*np.log(LOOP.wave_weights))),
