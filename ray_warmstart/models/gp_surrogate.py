@@ -40,12 +40,8 @@ class GPSettings:
         noise_growth: From the median result to the worst, the log of its variance grows by this.
         rank_share: The weight of the losses' normal scores, against that of their shape.
         boundary_penalty: In a corner of the space, the log deviation is lowered by this.
-        small_margin: A third of the trials aim to beat the best result by this,
-        large_margin: and up to half by this, or the search would never leave its first basin.
-        patience: That share is reached after so many results with no new best,
-        first_results: not counting so many at the start.
-        high_dimension: Above this, fewer trials have a margin, and the prior length scale grows
-            more slowly.
+        margin: A third of the trials aim to beat the best result by this.
+        high_dimension: Above this, the prior length scale grows more slowly.
         steps: Of the local search of its acquisition function.
     """
 
@@ -57,10 +53,7 @@ class GPSettings:
     noise_growth: float = 0.6
     rank_share: float = 0.3
     boundary_penalty: float = 4.0
-    small_margin: float = 0.3
-    large_margin: float = 1.5
-    patience: int = 10
-    first_results: int = 8
+    margin: float = 0.3
     high_dimension: int = 10
     steps: tuple[float, ...] = (0.35, 0.12, 0.035)
 
@@ -84,7 +77,7 @@ class GPSurrogate:
         process = GaussianProcess(gram := kernel(X, X), noise)
         weights = process.weights(targets)
         outwardness = _outwardness(X[:known], targets, _ordered(space))
-        penalty = 2 * GP.boundary_penalty / (dimension := _dimension(history.rows[kept]))
+        penalty = 2 * GP.boundary_penalty / _dimension(history.rows[kept])
 
         def predict(rows: Array) -> tuple[Array, Array]:
             cross = kernel(x := space.features(rows, MIDDLE), X)
@@ -95,7 +88,7 @@ class GPSurrogate:
         levels = on_scale(history.losses, history.losses[kept], targets)
         unmodelled = np.full(len(history.pending) + known - len(X), targets.max())
         levels = np.concatenate([levels, unmodelled, gram[known:, :known] @ weights])
-        return Prediction(predict, levels, GP.steps, _margin(history.losses, dimension, rng))
+        return Prediction(predict, levels, GP.steps, GP.margin * (rng.random() < 1 / 3))
 
 
 def targets_of(losses: Array) -> tuple[Array, Array]:
@@ -164,15 +157,6 @@ def _outwardness(X: Array, targets: Array, ordered: Mask) -> Callable[[Array], A
         return np.asarray((beyond.clip(0) * np.where(side * z < 0, doubt, 1)).sum(axis=1))
 
     return count
-
-
-def _margin(losses: Array, dimension: float, rng: np.random.Generator) -> float:
-    """By how much the next trial aims to beat the best."""
-    stalled = len(losses) - max(int(quantiles(losses).argmin()), GP.first_results - 1)
-    draw, room = rng.random(), min(1, GP.high_dimension / dimension)
-    if draw < room * min(stalled / GP.patience, 1) / 2:
-        return GP.large_margin
-    return GP.small_margin if draw > 1 - room / 3 else 0
 
 
 def _reach(dimension: float) -> float:
