@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import sys
+from dataclasses import fields
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +17,7 @@ from ray_warmstart.checkpoints.plain import Data, dump_space
 from ray_warmstart.records import STEPS, Report
 from ray_warmstart.records.trial import LEVELS_PER_DOUBLING
 from ray_warmstart.space.columns import flatten
+from ray_warmstart.space.core import Space
 from ray_warmstart.store import folder, results
 from ray_warmstart.store.experience import Experience as Experience
 
@@ -61,7 +63,7 @@ def _scheduler(old: Data) -> Data:
 
 
 def _searcher(old: Data) -> Data:
-    space, trials, earlier = old["_space"], old["_trials"], old["_earlier"]
+    space, trials, earlier = _space(old["_space"]), old["_trials"], old["_earlier"]
     has_log = bool(space is not None and old["_metric"] and old["_mode"])
     metric = old["_metric"] if has_log else results.UNNAMED
     logged = [_trial(trial, i, space, metric) for i, trial in enumerate(trials.all)]
@@ -89,7 +91,7 @@ def _searcher(old: Data) -> Data:
     return _header(kind, old) | own | {
         "seed": old["_seed"],
         "space": dump_space(space),
-        "own_space": dump_space(old["_own_space"]),
+        "own_space": dump_space(_space(old["_own_space"])),
         "log": log if has_log else None,
         "queue": [row.tolist() for row in old["_queue"]],
         "points": old["_early_points"],
@@ -100,6 +102,12 @@ def _searcher(old: Data) -> Data:
         "seconds": old.get("seconds", 0.0),
         "clock": {},
     }  # fmt: skip
+
+
+def _space(old: Space | None) -> Space | None:
+    """With defaults for the fields that are newer than it."""
+    names = {field.name for field in fields(Space)}
+    return None if old is None else Space(**{k: x for k, x in vars(old).items() if k in names})
 
 
 def _particulars(old: Data) -> tuple[str, Data]:

@@ -43,6 +43,7 @@ def content_id(run: Run) -> str:
 
 def averaged(run: Run, grid: Collection[str] = (), cells: int = 1) -> Run:
     """One result for each configuration of a `Repeater` or grid job, as its search recorded it."""
+    grid = [key for key in grid if key in run.configs]  # a stored run has the means already
     if not grid and REPEATER_INDEX not in run.configs:
         return run
     repeated = {*grid, REPEATER_INDEX}

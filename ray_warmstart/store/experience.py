@@ -21,6 +21,7 @@ from ray_warmstart.space.user import UserSpace, read_searched
 from ray_warmstart.store.bundles import BUILTIN
 from ray_warmstart.store.duplicates import averaged, content_id, merged, pairs_with
 from ray_warmstart.store.folder import RunFolder, locate, short_scores
+from ray_warmstart.store.results import Results
 from ray_warmstart.store.tables import text_table
 from ray_warmstart.transfer.options import THRIFT, Options, warn_if_unknown
 
@@ -131,11 +132,11 @@ class Experience:
         names = [*(p.name for p in searched.parameters), *grid] if searched else []
         read = read_results(results, names, experiment)
 
-        def run_by(metric: Names | None, mode: Names | None) -> Run:
+        def run_by(read: Results, metric: Names | None, mode: Names | None) -> Run:
             run = averaged(read.run(check_task(task), searched, metric, mode), grid, cells)
             return replace(run, id=content_id(run), author=self.folder.author)
 
-        outcome, run = "added", run_by(metric, mode)
+        outcome, run = "added", run_by(read, metric, mode)
         _check_usable(run, searched)
         # An earlier import may have been by another of the metrics.
         first = [trial.reports[-1] for trial in read.trials[:FIRST_TRIALS] if trial.reports]
@@ -146,7 +147,7 @@ class Experience:
             if pairs and len(old.modes) > len(run.modes):  # it keeps the objectives that it had
                 modes = {**old.modes, **run.modes}
                 try:
-                    new = run_by([*modes], [*modes.values()])
+                    new = run_by(read, [*modes], [*modes.values()])
                 except ValueError:
                     pairs = pairs if len(run) <= len(old) else {}
             if pairs:
@@ -156,6 +157,7 @@ class Experience:
                     return "unchanged", old
                 outcome, run = "updated", kept
                 break
+        del read, first  # a large table takes more memory than its run
         self.folder.read(run.model, run.name, run.id)  # raises rather than replace a damaged file
         self.folder.write(run)
         return outcome, run

@@ -230,7 +230,7 @@ class Results:
             found = matcher.match(kept)
             spare = matcher.match([key for key in self.optional if key not in metrics])
             repeated = Roles(kept, matcher.space.roles).having(*REPEATS)
-            repeated += [key for key in kept if key == REPEATER_INDEX]
+            repeated += [key for key in kept if key in (REPEATER_INDEX, *matcher.space.grid_keys)]
             kept = [*found.values(), *repeated] if self.mixed else kept
             kept += [
                 theirs

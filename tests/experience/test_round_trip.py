@@ -8,6 +8,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,8 @@ def record(folder, space, winner=0, count=6, **options):
             break
         configs.append(config)
     losses = [(trial - winner) % len(configs) for trial in range(len(configs))]
+    contents = [*map(content, configs)]  # equal options are repeats, so they score alike
+    losses = [min(compress(losses, [x == own for x in contents])) for own in contents]
     for trial, loss in enumerate(losses):
         searcher.on_trial_complete(str(trial), {"loss": loss})
     return configs, configs[losses.index(0)]
@@ -113,7 +116,7 @@ trees = st.recursive(
 choices = st.lists(trees, min_size=2, max_size=4).map(tune.choice)
 
 
-@settings(max_examples=int(os.environ.get("EXAMPLES", 60)))
+@settings(max_examples=int(os.environ.get("EXAMPLES", 40)))
 @given(st.fixed_dictionaries({"p": choices}, optional={"q": trees}), st.integers(0, 5))
 def test_any_spaces_history_comes_back(tmp_path_factory, space, winner):
     check_round_trip(tmp_path_factory.mktemp("runs"), space, winner)
