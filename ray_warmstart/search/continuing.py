@@ -17,7 +17,6 @@ from ray_warmstart.records import SECONDS, Objective, Report, Trial, as_float
 from ray_warmstart.records.winner import REPEATER_INDEX, equal_rows
 from ray_warmstart.roles import read_roles
 from ray_warmstart.space.columns import by_key
-from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.matching.sources import Vocabulary
 from ray_warmstart.store.duplicates import averaged
@@ -68,13 +67,11 @@ def _trials(results: Results, study: Study) -> Iterator[Trial]:
             "failed and are not run again. If that is wrong, check `metric` or `continue_from`.",
             stacklevel=2,
         )
-    if (means := averaged(run, [*space.grid_keys])) is not run:
-        # A configuration of a grid or `Repeater` job is one trial, which is whole with every cell.
-        groups = equal_rows(run.configs, len(run), {*space.grid_keys, REPEATER_INDEX})
-        first, sizes = np.unique(groups, return_counts=True)
-        pairs, run = zip(means.trials(), first, sizes, strict=True), means
-        trials = [_as_mean(mean, trials[i], size, space) for mean, i, size in pairs]
-        run = replace(run, statuses=tuple(trial.status for trial in trials))
+    if (means := averaged(run, space.grid_keys, space.cells)) is not run:
+        # A configuration of a grid or `Repeater` job is one trial, with its first's constants.
+        first = np.unique(equal_rows(run.configs, len(run), {*space.grid_keys, REPEATER_INDEX}))
+        pairs, run = zip(means.trials(), first, strict=True), means
+        trials = [replace(mean, config=trials[i].config) for mean, i in pairs]
     matcher = Matcher(space, Vocabulary())
     fixed, roles, name = matcher.fixed, read_roles(space), matcher.unsealed
     configs = {name(key): values for key, values in run.typed.items()}
@@ -103,14 +100,6 @@ def _trials(results: Results, study: Study) -> Iterator[Trial]:
         curve = _curve(trials[i], log.goal.metrics, results.budget_unit)
         reports = [Report.of(metrics, log.unit) for metrics in curve]
         yield Trial("", {}, run.statuses[i], reports=reports, row=placement.rows[i])
-
-
-def _as_mean(mean: Trial, first: Trial, size: int, space: Space) -> Trial:
-    """A stored run's trials have no grid keys, since they are means already."""
-    lacks_cells = size < space.cells and not first.config.keys().isdisjoint(space.grid_keys)
-    status = "interrupted" if lacks_cells and mean.status == "finished" else mean.status
-    config = {key: value for key, value in first.config.items() if key not in space.grid_keys}
-    return replace(mean, config=config, status=status)
 
 
 def _curve(trial: Trial, wanted: Sequence[str], unit: str) -> list[dict[str, float]]:
