@@ -42,7 +42,11 @@ def content_id(run: Run) -> str:
 
 
 def averaged(run: Run, grid: Collection[str] = (), cells: int = 1) -> Run:
-    """One result for each configuration of a `Repeater` or grid job, as its search recorded it."""
+    """One result for each configuration of a `Repeater` or grid job, as its search recorded it.
+
+    A configuration has the worst status of its trials, and is interrupted if it lacks some of the
+    grid's `cells`. Like `Repeater` itself, this passes over a failed repeat if another succeeded.
+    """
     grid = [key for key in grid if key in run.configs]  # a stored run has the means already
     if not grid and REPEATER_INDEX not in run.configs:
         return run

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from ray_warmstart.transfer.prior import TransferPrior
 
 FIRST_TRIALS = 32
+"""All the metrics of so many of an import's trials are looked for among the stored anchors."""
 LISTED = (
     *("id", "model", "task", "kind", "created", "metric", "mode"),
     *("trials", "failed", "best", "author", "best_config"),
