@@ -35,6 +35,7 @@ class StoppingSettings:
         slack: A new trial is of use if this many times its training fits before the deadline.
         few_trials: With so many trials to compare, the worth is halved.
         recent: A new trial is expected to be like the latest so many.
+        reported: A trial is judged from the stage by which this share of the trials first report.
         refit_share: The model is fitted again when this share of the trials has reached a stage,
         few_at_stage: and for each trial at a stage that fewer than so many have reached.
     """
@@ -46,6 +47,7 @@ class StoppingSettings:
     slack: float = 1.5
     few_trials: float = 4
     recent: int = 20
+    reported: float = 0.9
     refit_share: float = 0.25
     few_at_stage: int = 4
 
@@ -148,6 +150,9 @@ class _Field:
                     self._limits[column] = forecast.score(sign(metric.mode) * constraint.bound)
         self._means[:, [c not in self._forecasts for c in range(len(goal.measured))]] = 0
         seconds = np.array([trial.seconds / self._share(trial) for trial in curves.trials])
+        # Before most trials' first report, a long trial would be compared with their later results.
+        firsts = [t.reports[0].budget / reading.length(t.config) for t in curves.trials]
+        self._first_stage = max(stage_at(np.quantile(firsts, STOPPING.reported, method="lower")), 0)
         self._seconds = np.sort(seconds[np.isfinite(seconds)])
 
     def is_due(self, trial: Trial, before: float) -> bool:
@@ -173,7 +178,7 @@ class _Field:
     def rejects(self, trial: Trial, worth: float, *, ranks: bool) -> bool:
         """Whether its bounds miss a constraint that another trial meets, or else are dominated."""
         length = self._reading.length(trial.config)
-        if trial.budget >= length or stage_at(share := trial.budget / length) < 0:
+        if trial.budget >= length or stage_at(share := trial.budget / length) < self._first_stage:
             return False
         x, bounds = self._curves.features.of(trial), np.zeros(len(self._limits))
         for column, (metric, forecast, gain) in self._forecasts.items():
