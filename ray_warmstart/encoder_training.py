@@ -15,7 +15,7 @@ from ray_warmstart.families import search_space, vocabulary
 from ray_warmstart.records import Run
 from ray_warmstart.records.run import KINDS
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.matching.translation import Translation
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.space.user import UserSpace, read_space
 from ray_warmstart.store.experience import Experience
@@ -113,7 +113,7 @@ def _kind(run: Run) -> Any:
 def _evidence(runs: Sequence[Run], space: Space, model: str) -> Evidence:
     from ray_warmstart.transfer.own import PlacedRun, own_evidence
 
-    translation = Translation(space, vocabulary(model))
+    translation = Matcher(space, vocabulary(model))
     placed = [PlacedRun(run, translation, None) for run in runs if translation.overlap(run.configs)]
     if not (usable := [run for run in placed if run.is_usable]):
         raise ValueError(

@@ -11,7 +11,7 @@ from scipy.stats import sobol_indices, uniform
 
 from ray_warmstart.analysis.scale import diverged
 from ray_warmstart.models.gaussian_process import GaussianProcess
-from ray_warmstart.models.gp_surrogate import fit_to_targets
+from ray_warmstart.models.gp_surrogate import loss_kernel_for
 from ray_warmstart.models.surrogate import representatives
 from ray_warmstart.records import History, gaps_from_best
 from ray_warmstart.space.core import MIDDLE, Space
@@ -34,7 +34,7 @@ def importances(space: Space, history: History) -> Array:
     varied = np.fmax.reduce(history.rows[kept], axis=0) > lowest
     if varied.sum() < 2 or not targets.any():
         return np.where(varied, float(targets.any()), np.nan)
-    kernel = fit_to_targets(space, history.rows[kept], targets)
+    kernel = loss_kernel_for(space, history.rows[kept], targets)
     X = space.features(history.rows[kept], MIDDLE)
     alpha = GaussianProcess(kernel(X, X), kernel.noise_variance).weights(targets)
 

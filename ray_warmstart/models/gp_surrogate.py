@@ -130,11 +130,6 @@ def prior_kernel(parameters: int, dimension: float) -> Kernel:
     return replace(PLAIN, lengths=PLAIN.lengths.repeat(parameters) * _reach(dimension))
 
 
-def fit_to_targets(space: Space, rows: Array, targets: Array) -> Kernel:
-    """A kernel for standardised `targets`, with a length scale for each parameter."""
-    return loss_kernel_for(space, rows, targets)
-
-
 def _ordered(space: Space) -> Mask:
     return np.array([p.size > 2 and not is_unordered(p) for p in space.parameters])[space.owners]
 

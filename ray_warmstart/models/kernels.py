@@ -148,10 +148,6 @@ def matern(a: Array, b: Array, variance: float = 1) -> Array:
     return values
 
 
-def fit_kernel(runs: Sequence[tuple[Array, Array]], prior: Kernel) -> Kernel:
-    return prior.fitted([Observations(*run) for run in runs])
-
-
 def _distances(a: Array, b: Array) -> Array:
     """Euclidean distances, times the root of 5."""
     squares = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1)

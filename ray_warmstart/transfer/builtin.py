@@ -14,7 +14,7 @@ from ray_warmstart.families import CHOICES, CLASSIFIERS, FAMILIES
 from ray_warmstart.records import Run
 from ray_warmstart.roles.metrics import recorded_metric
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.matching.projection import Projection
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.store.bundles import builtin_runs
 from ray_warmstart.transfer.classifier import classifier_evidence
 from ray_warmstart.transfer.ensembles import ensemble_evidence
@@ -30,7 +30,7 @@ MARGIN = 1.1
 
 @dataclass(frozen=True)
 class BuiltinRuns:
-    """An `EvidenceSource`. `metric` is the user's name for theirs."""
+    """The runs of the task's model. `metric` is the user's name for theirs."""
 
     metric: str | None
     embedding: Embedding
@@ -61,13 +61,13 @@ class BuiltinRuns:
         return replace(evidence, weights=weights, validated=True, notes=notes)
 
 
-def _surfaces(model: str, metric: str | None, projection: Projection) -> Evidence:
+def _surfaces(model: str, metric: str | None, projection: Matcher) -> Evidence:
     return knowledge(model, metric).evidence(projection)
 
 
-def _projection(task: Task, space: Space) -> Projection:
+def _projection(task: Task, space: Space) -> Matcher:
     model = task.model
-    projection = Projection(space, FAMILIES[model].vocabulary.on(task.shape))
+    projection = Matcher(space, FAMILIES[model].vocabulary.on(task.shape))
     for key, switch in projection.ignored.items():
         warnings.warn(
             f"{key!r} has no effect while {switch!r} is 0, which is {model}'s default. "

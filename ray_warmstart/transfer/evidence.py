@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
 
 import numpy as np
 
-from ray_warmstart.experience.task import Task
-from ray_warmstart.models.prior import PORTFOLIO, Hypothesis, Predict, Prior, Scenario
+from ray_warmstart.models.prior import Prior
 from ray_warmstart.records import Run
-from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.sources import Adjustment
 from ray_warmstart.space.parameters import Array
 
@@ -37,44 +34,32 @@ class EvidenceSettings:
 EVIDENCE = EvidenceSettings()
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """Runs, fitted to a space.
+@dataclass(frozen=True, kw_only=True)
+class Evidence(Prior):
+    """The prior from one source of runs, with what users are told of it.
+
+    Its `winners` begin with the best trial of each run, in order. What its `weights` leave of 1
+    goes to the earlier evidence.
 
     Attributes:
         runs: One for each column of `predict`. Tasks drawn from a fitted prior all have the same
             run, which has no trials.
-        winners: The best trial of each run, in order, and then other promising rows.
         profiles: What each run prefers, in few numbers.
         adjustments: Says what was changed to fit the space.
         source: What users are told that the runs are, such as "built-in" or "own".
-        weights: How much each run counts. What they leave of 1 goes to the earlier evidence.
-        validated: Whether benchmarks validated it. If not, it is checked against results.
         is_residual: Whether `predict` gives differences from the mean of the earlier evidence.
-        costs: For rows, the log of their training time over the usual one, if that matters.
-        scenarios: The possible meanings of the space, if `predict` is only the likeliest.
         worth: How many runs it counts as beside the user's own, if not as many as it has.
-        hypotheses: How a new task may differ from the runs.
-        instability: As a `Prior` has it.
         notes: What users should know of it, in sentences.
     """
 
     runs: Sequence[Run]
-    predict: Predict
-    winners: Array
     profiles: Array
     adjustments: Callable[[], list[Adjustment]]
-    source: str = "built-in"
     weights: Array = field(default_factory=lambda: np.empty(0))
-    validated: bool = False
+    source: str = "built-in"
     is_residual: bool = False
-    costs: Callable[[Array], Array] | None = None
-    scenarios: tuple[Scenario, ...] = ()
     worth: int | None = None
-    hypotheses: tuple[Hypothesis, ...] = PORTFOLIO.hypotheses
-    instability: Callable[[Array], Array] | None = None
     notes: Sequence[str] = ()
-    alternatives: tuple[int, ...] = ()
 
 
 class Mixture:
@@ -112,15 +97,14 @@ class Mixture:
             replace(one, predict=Mixture([replace(first, predict=one.predict), *others]).predict)
             for one in first.scenarios
         ]
-        return Prior(
+        return replace(
+            first,
             predict=self.predict,
             weights=self.weights,
             winners=np.vstack([part.winners for part in self.parts]),
             costs=next((part.costs for part in reversed(self.parts) if part.costs), None),
             scenarios=tuple(scenarios),
-            hypotheses=first.hypotheses,
             validated=self.share(lambda part: part.validated) > EVIDENCE.validated_share,
-            alternatives=first.alternatives,
         )
 
     def mean(self, rows: Array) -> Array:
@@ -130,8 +114,3 @@ class Mixture:
     def share(self, test: Callable[[Evidence], bool]) -> float:
         """The weight of the runs whose evidence passes `test`."""
         return float(self.weights @ [*map(test, self.part_of)])
-
-
-class EvidenceSource(Protocol):
-    def fit(self, task: Task, space: Space, earlier: Mixture) -> Evidence | None:
-        """Its runs, fitted and weighted beside those of the `earlier` sources, if any apply."""

@@ -17,7 +17,7 @@ from ray_warmstart.encoders.network import NETWORK
 from ray_warmstart.families import vocabulary
 from ray_warmstart.records import Run, TrialLog
 from ray_warmstart.space.columns import flatten, looks
-from ray_warmstart.space.matching.translation import Translation
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.store.tables import text_table
 from ray_warmstart.transfer.comparable import is_same_task, scored_by
@@ -224,7 +224,7 @@ def _origins(prior: TransferPrior, rows: Sequence[Array]) -> list[tuple[str, str
     points, logs = prior.mixture.predict(np.array(rows))
     order = np.argsort(-prior.mixture.weights, kind="stable")
     winners = prior.mixture.predict(prior.winners[order])[0]
-    translation = Translation(prior.space, vocabulary(prior.task.model))
+    translation = Matcher(prior.space, vocabulary(prior.task.model))
     regrets, origins = np.exp(logs), []
     best = np.full(len(order), regrets.max() + 1)
     for row, point, regret in zip(rows, points, regrets, strict=True):

@@ -17,7 +17,7 @@ from ray_warmstart.models.prior import ORDINARY, Prior
 from ray_warmstart.records import Goal, Objective, Run, TrialLog
 from ray_warmstart.roles.metrics import is_cost, measure_of
 from ray_warmstart.space.core import MIDDLE, Space
-from ray_warmstart.space.matching.translation import Translation
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.transfer.comparable import is_same_task, select
 from ray_warmstart.transfer.evidence import EVIDENCE, Mixture
@@ -77,7 +77,7 @@ class GoalExperience:
                 continue
             scores = {metric: run.scores[str(name)] for metric, name in names.items()}
             modes = {objective.metric: objective.mode for objective in goal.objectives}
-            placed = Translation(space, vocabulary(task.model)).place(run.configs, len(run))
+            placed = Matcher(space, vocabulary(task.model)).place(run.typed, len(run))
             log, trials = TrialLog(goal), replace(run, scores=scores, modes=modes).trials()
             for position in np.flatnonzero(~placed.excluded):
                 log.add(replace(trials[position], row=placed.rows[position]))

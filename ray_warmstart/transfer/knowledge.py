@@ -14,7 +14,7 @@ from ray_warmstart.models.surfaces import SHIFT, Surfaces
 from ray_warmstart.records import Run
 from ray_warmstart.space.columns import Columns, column
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.matching.projection import Projection
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.transfer.evidence import EVIDENCE, Evidence
 
@@ -48,7 +48,7 @@ class Knowledge:
         self._winners = _take(trials, winners)
         self._starts = _take(trials, np.append(winners, candidates[distinct]))
 
-    def evidence(self, projection: Projection) -> Evidence:
+    def evidence(self, projection: Matcher) -> Evidence:
         return Evidence(
             runs=self.runs,
             predict=partial(self._predict, projection),
@@ -59,12 +59,12 @@ class Knowledge:
 
     def portfolio(self, space: Space, size: int) -> Array:
         """The winners that together leave the least regret on all past tasks, best first."""
-        projection = Projection(space, self.family.vocabulary)
+        projection = Matcher(space, self.family.vocabulary)
         rows = space.complete(projection.rows(self._winners), np.random.default_rng(0))
         rows = np.unique(rows, axis=0)
         return np.asarray(rows[greedy(np.exp(self._predict(projection, rows)[1]), size)])
 
-    def _predict(self, projection: Projection, rows: Array) -> tuple[Array, Array]:
+    def _predict(self, projection: Matcher, rows: Array) -> tuple[Array, Array]:
         points = self.family.coordinates(projection.values(rows))
         unknown = (
             self._surfaces.outside(points) + projection.departure(rows) / EVIDENCE.unknown_length**2

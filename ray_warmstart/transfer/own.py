@@ -20,8 +20,8 @@ from ray_warmstart.models.surfaces import SHIFT, SURFACES, Surfaces
 from ray_warmstart.records import Run
 from ray_warmstart.space.columns import varies
 from ray_warmstart.space.core import MIDDLE, Space
+from ray_warmstart.space.matching.matcher import Matcher, Placement
 from ray_warmstart.space.matching.sources import Adjustment
-from ray_warmstart.space.matching.translation import Placement, Translation
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.transfer.comparable import Selection, scored_by
 from ray_warmstart.transfer.evidence import EVIDENCE, Evidence, Mixture
@@ -54,13 +54,13 @@ OWN = OwnRunSettings()
 
 @dataclass(frozen=True)
 class OwnRuns:
-    """An `EvidenceSource`, for the user's runs of the task's model."""
+    """The user's runs of the task's model."""
 
     selection: Selection
     embedding: Embedding
 
     def fit(self, task: Task, space: Space, earlier: Mixture) -> Evidence | None:
-        translation = Translation(space, vocabulary(task.model).on(task.shape))
+        translation = Matcher(space, vocabulary(task.model).on(task.shape))
         placed, weights = self._choose(task, translation, earlier)
         if not placed:
             return None
@@ -71,7 +71,7 @@ class OwnRuns:
         )
 
     def _choose(
-        self, task: Task, translation: Translation, earlier: Mixture
+        self, task: Task, translation: Matcher, earlier: Mixture
     ) -> tuple[list[PlacedRun], Array]:
         """The most relevant runs that have results in the space, and their weights."""
         own, same = self.selection.runs, self.selection.same_task
@@ -94,9 +94,9 @@ class OwnRuns:
 class PlacedRun:
     """A run's best trials and an even sample of the others, in the space."""
 
-    def __init__(self, run: Run, translation: Translation, metric: str | None) -> None:
+    def __init__(self, run: Run, translation: Matcher, metric: str | None) -> None:
         self.run = run
-        self.placement = translation.place(run.configs, len(run))
+        self.placement = translation.place(run.typed, len(run))
         losses = run.losses(metric)
         order = np.argsort(losses, kind="stable")
         leaders = run.ranking().order([*run.modes].index(metric) if metric in run.modes else 0)
@@ -114,7 +114,7 @@ class PlacedRun:
 
 
 def own_evidence(
-    runs: Sequence[PlacedRun], translation: Translation, baseline: Callable[[Array], Array] | None
+    runs: Sequence[PlacedRun], translation: Matcher, baseline: Callable[[Array], Array] | None
 ) -> Evidence:
     """Given a `baseline` of log regrets, the evidence predicts how each run differs from it."""
     if baseline is None:
@@ -192,7 +192,7 @@ def _costs(runs: Sequence[PlacedRun], space: Space) -> Callable[[Array], Array] 
     return lambda rows: np.maximum(log_seconds(rows) - usual, 0)
 
 
-def _adjustments(runs: Sequence[PlacedRun], translation: Translation) -> list[Adjustment]:
+def _adjustments(runs: Sequence[PlacedRun], translation: Matcher) -> list[Adjustment]:
     renamed: Counter[tuple[str, str]] = Counter()
     dropped: Counter[str] = Counter()
     for run in (placed.run for placed in runs):

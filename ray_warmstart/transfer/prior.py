@@ -22,12 +22,12 @@ from ray_warmstart.families import KNOWN, vocabulary
 from ray_warmstart.models.prior import Prior
 from ray_warmstart.records import Objective, Run, Trial, TrialLog
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.matching.translation import Translation
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.transfer import relevance
 from ray_warmstart.transfer.builtin import BuiltinRuns
 from ray_warmstart.transfer.comparable import Selection, select
-from ray_warmstart.transfer.evidence import EvidenceSource, Mixture
+from ray_warmstart.transfer.evidence import Mixture
 from ray_warmstart.transfer.networks import without_scikit_learn
 from ray_warmstart.transfer.options import NOTHING_NEAR, Options
 from ray_warmstart.transfer.own import OwnRuns
@@ -59,12 +59,8 @@ class TransferPrior:
             self.embedding = Embedding(network_vector)
         own = without_scikit_learn(task, space, own)
         self.metric, selection = metric, select(task, own, metric)
-        sources: list[EvidenceSource] = [
-            BuiltinRuns(metric, self.embedding),
-            OwnRuns(selection, self.embedding),
-        ]
         with threadpool_limits(1):
-            for source in sources:
+            for source in BuiltinRuns(metric, self.embedding), OwnRuns(selection, self.embedding):
                 if (evidence := source.fit(task, space, self.mixture)) is not None:
                     self.mixture = Mixture([*self.mixture.parts, evidence])
         runs, best = self.mixture.runs, [p.winners[: len(p.runs)] for p in self.mixture.parts]
@@ -148,7 +144,7 @@ class TransferPrior:
 
 
 def _why_cold(task: Task, space: Space, own: Sequence[Run], selection: Selection) -> str:
-    translation = Translation(space, vocabulary(task.model))
+    translation = Matcher(space, vocabulary(task.model))
     if not (fitting := [run for run in own if translation.overlap(run.configs)]):
         return _nothing_shared(task.model, own)
     cause = "have results only for options that the space lacks"

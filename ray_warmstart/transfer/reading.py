@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ray_warmstart.families import CHOICES, FAMILIES
 from ray_warmstart.families.metrics import recorded_metric
-from ray_warmstart.space.matching.projection import Projection
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.transfer.classifier import classifier_projections
 from ray_warmstart.transfer.networks import network_family, network_reading
 from ray_warmstart.transfer.prior import TransferPrior
@@ -28,8 +28,8 @@ def reading(prior: TransferPrior, metric: str | None) -> list[str]:
     return lines
 
 
-def _projections(prior: TransferPrior) -> list[tuple[str, Projection]]:
+def _projections(prior: TransferPrior) -> list[tuple[str, Matcher]]:
     model, space, table = prior.task.model, prior.space, prior.task.shape
     if model in CHOICES and (found := classifier_projections(space, table)):
         return [*found[1].values()]
-    return [(model, Projection(space, FAMILIES[model].vocabulary.on(table)))]
+    return [(model, Matcher(space, FAMILIES[model].vocabulary.on(table)))]

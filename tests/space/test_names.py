@@ -16,7 +16,7 @@ from sklearn.svm import SVC, SVR
 from ray_warmstart import Experience, Task, WarmStartSearch, search_space
 from ray_warmstart.families import vocabulary
 from ray_warmstart.families.metrics import implied_kind, recorded_metric
-from ray_warmstart.space.matching.projection import Projection
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.matching.sources import TableShape
 from ray_warmstart.space.tune import from_tune
 from ray_warmstart.tune_internals import logger
@@ -37,13 +37,13 @@ NUMBER = tune.uniform(1, 2)
 
 def matched(model, keys):
     space = from_tune(dict.fromkeys(keys, NUMBER))
-    return [space.parameters[i].name for i in sorted(Projection(space, vocabulary(model)).shared)]
+    return [space.parameters[i].name for i in sorted(Matcher(space, vocabulary(model)).shared)]
 
 
 def read(model, config, table):
     """The standard values of a configuration, given as choices with one option."""
     space = from_tune({key: tune.choice([value]) for key, value in config.items()})
-    values = Projection(space, vocabulary(model).on(table)).values(np.zeros((1, len(space))))
+    values = Matcher(space, vocabulary(model).on(table)).values(np.zeros((1, len(space))))
     return {name: column[0] for name, column in values.items()}
 
 
@@ -210,5 +210,5 @@ def test_the_start_up_log_shows_what_was_matched_and_assumed(tmp_path, monkeypat
 
 def test_a_constant_list_is_one_value():
     space = from_tune({"hidden_layer_sizes": (64, 64), "alpha": NUMBER})
-    values = Projection(space, vocabulary("mlp")).values(np.ones((1, 1)))
+    values = Matcher(space, vocabulary("mlp")).values(np.ones((1, 1)))
     assert values["hidden_layer_sizes"][0] == (64, 64)

@@ -41,7 +41,3 @@ def ranked_log(log: TrialLog) -> TrialLog:
         reports = [Report(trial.budget, trial.seconds, {RANK.metric: rank})]
         ranked.add(replace(trial, status=status, reports=reports))
     return ranked
-
-
-def ByRank(plain):  # type: ignore
-    return plain

@@ -1,2 +1,0 @@
-def GoalOptimizer(goal, plain):  # type: ignore
-    return plain

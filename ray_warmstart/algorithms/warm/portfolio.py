@@ -1,1 +1,0 @@
-from ray_warmstart.models.prior import *  # noqa: F403

@@ -1,5 +1,0 @@
-"""The former name of `Matcher`."""
-
-from ray_warmstart.space.matching.matcher import Matcher
-
-Projection = Matcher
