@@ -1,1 +1,1 @@
-"""What a search has found: progress, importance and regions."""
+"""What a search has found: its winner, progress, importance and regions."""

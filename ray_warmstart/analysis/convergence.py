@@ -12,22 +12,22 @@ from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
 
 LEADERS = 5
-"""An estimate needs so many feasible, finished trials."""
+"""The best trial is compared with the next best, so many in all. An estimate needs as many."""
 FUTURE_SHARE = 0.25
-"""On the benchmarks' development problems, the mean gain from doubling a search was about this
-share of the two signs of progress added together."""
+"""The mean gain from doubling a search, as a share of its recent gain plus its best trial's lead.
+It was fitted on the benchmarks' development problems."""
 FIRST_RESULTS = 20
 """Until the best beats the median of so many first results, nothing has worked."""
 DIRECTIONS = 32
-"""A front is followed at so many places."""
+"""With several objectives, the gain is averaged over so many random scalarisations."""
 
 
 def expected_gains(log: TrialLog) -> Array:
     """After each trial, the gain in the first objective to expect from as many trials again.
 
-    The signs of progress are what the later half of the trials gained, and how far the best lies
-    ahead of the other `LEADERS`. The gain is NaN until there are that many, and for live trials.
-    It is NaN too while nothing has worked, since results that are all alike show no convergence.
+    It follows from what the later half of the trials gained, and how far the best is ahead of the
+    other `LEADERS`. It is NaN for live trials, until there are that many, and while nothing has
+    worked: results that are all alike show no convergence.
     With several objectives it is how far the front advances in all of them at once.
     """
     statuses = np.array(log.statuses(), dtype=str)

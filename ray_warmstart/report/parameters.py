@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ray_warmstart.analysis.tables import MIN_RESULTS, importance_table
-from ray_warmstart.models.curves import history_of
+from ray_warmstart.analysis.tables import importance_table
 from ray_warmstart.records import Objective
 from ray_warmstart.report import style
 from ray_warmstart.report.style import Figure, Scale, label, shortened
@@ -28,12 +28,11 @@ TICK_LETTERS = 18
 
 def importance(trials: Trials, objective: Objective) -> pd.Series:
     """The shares of the parameters that varied, or none if they cannot be estimated."""
-    log = trials.log.view(objective)
-    if len(trials.space) > MOST_RANKED or history_of(trials.space, log).successes < MIN_RESULTS:
-        return pd.Series(dtype=float)
-    with warnings.catch_warnings():
+    shares = pd.Series(dtype=float)
+    with warnings.catch_warnings(), suppress(ValueError):  # there are too few results
         warnings.simplefilter("ignore", UserWarning)  # of parameters that never varied
-        shares = importance_table(trials.space, log).dropna()
+        if len(trials.space) <= MOST_RANKED:
+            shares = importance_table(trials.space, trials.log.view(objective)).dropna()
     return shares if shares.any() else shares[:0]
 
 
@@ -90,7 +89,8 @@ def parallel_coordinates(trials: Trials, drawn: Sequence[Dimension]) -> Figure:
         "rangefont": {"color": "rgba(0,0,0,0)"},  # the ends of a log axis would show as exponents
     }
     left = 20 + 7 * max(8, *map(len, axes[0]["ticktext"]))
-    return Figure("", "", 440, [trace], {"margin": {"l": left, "r": 70, "t": 80, "b": 20}})
+    margin = {"l": left, "r": 50, "t": 70, "b": 20}
+    return Figure("", "", 440, [trace], {"margin": margin}, least_width=left + 100 * len(axes))
 
 
 def _axis(dimension: Dimension, kept: list[int]) -> dict[str, Any]:

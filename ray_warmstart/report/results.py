@@ -12,6 +12,7 @@ from ray_warmstart.report.style import MARKERS, Figure, Scale, by_kind, time_uni
 from ray_warmstart.report.trials import Trials, looks_logarithmic
 
 MOST_CURVES = 200
+STOP = {"color": style.RED, "symbol": "line-ns-open", "size": 13, "line": {"width": 2}}
 
 
 def progress(trials: Trials, objective: Objective) -> list[Figure]:
@@ -119,6 +120,6 @@ def timeline(trials: Trials) -> list[Figure]:
         fill = {"color": marker["color"], "opacity": 0.75}
         figure.add_points(kind, owners[at], (stops - starts)[at], y[at], fill, **bars)
         if kind not in ("finished", "recommended"):
-            at = at[is_last[at]]
+            at, marker = at[is_last[at]], STOP if kind == "stopped" else marker
             figure.add_points(kind, owners[at], stops[at], y[at], marker, showlegend=False)
     return [figure]

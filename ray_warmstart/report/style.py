@@ -46,6 +46,7 @@ class Figure:
     height: int = 320
     data: list[dict[str, Any]] = field(default_factory=list)
     layout: dict[str, Any] = field(default_factory=dict)
+    least_width: int = 0
 
     def add_trials(self, trials: Trials, x: Array, y: Array, is_beyond: Mask) -> None:
         """A marker for each trial. One that `is_beyond` the scale is an open square."""

@@ -77,9 +77,9 @@ def job(browser, cluster, tmp_path_factory):
             len([*folder.glob("*.pid")]) < 2
         ):  # or one worker may do it all while the other starts
             time.sleep(0.1)
+        assert config["learning_rate"] != 0.01
         for loss in losses(config):
             tune.report({"loss": {0.02: math.nan, 0.03: 1e12}.get(config["learning_rate"], loss)})
-            assert config["learning_rate"] != 0.01
 
     points = [{"learning_rate": rate} for rate in (0.01, 0.02, 0.03)]
     searcher = WarmStartSearch(points_to_evaluate=points, task=Task("lightgbm", "diabetes"), seed=0)
@@ -108,7 +108,6 @@ def test_the_copied_dict_trains_the_winner_again(job, opened):
     assert page.locator("#slices .js-plotly-plot").count() == 0  # it is not in view yet
     statuses = page.locator("#trials td:nth-child(2)").all_inner_texts()
     assert statuses[:3] == ["error", "NaN", "diverged"]
-    assert page.locator("#timeline").count() == 1
     assert "Stopping trials saved about" in page.locator("#timeline").inner_text()
     timeline = drawn(page, "#timeline")
     assert timeline.locator(".ytick").all_text_contents() == ["1", "2"]
