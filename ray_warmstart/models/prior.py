@@ -64,7 +64,8 @@ class PortfolioSettings:
         floors: Candidates for how far the unknown optimum lies below the best loss, in units of
             the losses' spread.
         first_sharpness: Until a trial has a usable result or is running, a log weight of 1 is worth
-            1 / this in regret. Otherwise the factors alone would decide.
+            1 / this in regret. Otherwise the factors alone would decide. Each trial that diverged or
+            broke a constraint lowers it.
     """
 
     hypotheses: tuple[Hypothesis, ...] = (
@@ -170,6 +171,7 @@ class Posterior:
         likeliest = np.argsort(-self._probabilities, kind="stable")[:most]
         self._views = [(predictors[i], likely[i]) for i in likeliest if likely[i]]
         self._running, self._results = history.pending, len(history.rows)
+        self._sharpness = PORTFOLIO.first_sharpness / (1 + 3 * history.evidence)
         self._unranked = self._results - len(gaps)  # failures, while no trial has succeeded
 
     def improvement(self, rows: Array, rivals: Mask | None = None) -> Array:
@@ -194,7 +196,7 @@ class Posterior:
     def log_improvement(self, rows: Array, rivals: Mask) -> Array:
         """With no rival, a row's gain is a constant less its expected regret."""
         gain = self.improvement(rows, rivals)
-        return np.log(gain) if rivals.any() else PORTFOLIO.first_sharpness * gain
+        return np.log(gain) if rivals.any() else self._sharpness * gain
 
     def timing(self) -> Timing:
         """The likeliest scenario's, with the seconds averaged over all the likely ones."""

@@ -107,7 +107,7 @@ def test_the_surrogate_that_predicts_better_makes_most_suggestions(is_smooth, le
     def loss(config):
         if is_smooth:
             return sum((x - 0.4) ** 2 for x in config.values())
-        return int(config["x0"] * 8) * 5 % 8 + 1e-3 * config["x1"]
+        return float(config["x0"] > 0.5)
 
     space = {f"x{i}": tune.uniform(0, 1) for i in range(4)}
     points = [dict(zip(space, x, strict=True)) for x in np.random.default_rng(0).random((90, 4))]
