@@ -27,8 +27,7 @@ from ray_warmstart.records import Goal, Report, Status, as_float
 from ray_warmstart.records.goal import read_constraints
 from ray_warmstart.roles import check_roles
 from ray_warmstart.schedulers import notes
-from ray_warmstart.schedulers.goals import combined_goal
-from ray_warmstart.schedulers.roster import Roster, has_checkpoint
+from ray_warmstart.schedulers.roster import Roster, combined_goal, has_checkpoint
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.tune_internals import hold, read_note, write_note
 

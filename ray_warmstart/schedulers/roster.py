@@ -13,12 +13,13 @@ from ray.tune.result import SHOULD_CHECKPOINT
 from ray.tune.search import ConcurrencyLimiter, Repeater
 from ray.tune.trainable import FunctionTrainable
 from ray.tune.utils import flatten_dict
+from scipy.special import ndtr
 
 from ray_warmstart.algorithms.fidelity.settings import HyperUCBSettings
 from ray_warmstart.clock import Clock
+from ray_warmstart.models.parameters import TrialFeatures
 from ray_warmstart.records import Goal, Report, Status, Trial, TrialLog, as_float
 from ray_warmstart.roles.keys import Given
-from ray_warmstart.schedulers.contexts import infer_contexts
 from ray_warmstart.space.columns import flatten
 from ray_warmstart.space.core import MIDDLE
 from ray_warmstart.space.parameters import Array
@@ -134,7 +135,7 @@ class Roster:
         records = [*map(self.record, names)]
         expected = np.array([record.expected for record in records])
         if self._study is None or any(record.row is None for record in records):
-            return infer_contexts([self.trials_of(name)[0].config for name in names]), expected
+            return ndtr(TrialFeatures(records).X[:, 1:]), expected  # the parameters' ranks
         return self._study.space.features(np.array([r.row for r in records]), MIDDLE), expected
 
     def _look_at(self, controller: Any) -> None:
@@ -145,6 +146,11 @@ class Roster:
             elif isinstance(searcher, ConcurrencyLimiter) and self.repeater is None:
                 self.concurrency = searcher.max_concurrent
             elif isinstance(study := getattr(searcher, "study", None), Study):
+                if study.space.axes and self._settings.pauses:
+                    raise ValueError(
+                        "The methods that pause cannot rank the cells of a grid_search. "
+                        "Leave out `method`."
+                    )
                 self._study = study
                 self._prepare(study.trainings)
 
@@ -153,6 +159,29 @@ class Roster:
         log.metrics |= self._own_log.metrics
         log.roles = {**self._roles, **log.roles}
         log.set_schedule(settings.time_attr, pauses=settings.pauses, max_budget=settings.rungs.most)
+
+
+def combined_goal(
+    controller: Any, metric: Any, mode: Any, constraints: Sequence[str], *, is_own: bool
+) -> Goal:
+    """The scheduler's objectives, or else those of our searcher, with the constraints of both.
+
+    A `metric` that `is_own` was given to the scheduler. One from `TuneConfig` may be only one of
+    the searcher's objectives, since Tune takes no list, and then all of those count.
+    """
+    studies = (getattr(searcher, "study", None) for searcher in searchers(controller))
+    theirs = next((study.log.goal for study in studies if isinstance(study, Study)), None)
+    if theirs is None:
+        if not (metric and mode):
+            raise ValueError("The scheduler needs a metric and mode: give it or `TuneConfig` both.")
+        return Goal.of(metric, mode, constraints)
+    names = [objective.metric for objective in theirs.objectives]
+    is_among = metric in names and theirs.objective(metric).mode == mode
+    if not (metric and mode) or (is_among and not is_own):
+        metric, mode = names, [objective.mode for objective in theirs.objectives]
+    first = metric[0] if isinstance(metric, list) else metric
+    scope = theirs.objectives[0].scope if first == names[0] else "last"
+    return Goal.of(metric, mode, [*constraints, *map(str, theirs.constraints)], scope)
 
 
 def _searched(trial: TuneTrial) -> dict[str, Any]:

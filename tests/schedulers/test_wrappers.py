@@ -153,3 +153,9 @@ def test_a_mean_of_repeats_that_asha_stopped_is_not_final(tuner, tmp_path):
     results = tuner(train, Repeater(searcher, 2), {"x": SPACE["x"]}, 2, **options).fit()
     assert [result.metrics["training_iteration"] for result in results] == [3, 1]
     assert (store.runs()[0].statuses, store.runs()[0].budgets) == (("stopped",), (1,))
+
+
+def test_a_method_that_pauses_refuses_a_grid():
+    searcher = SMACSearch(SPACE | {"fold": tune.grid_search([0, 1])}, "loss", "min")
+    with pytest.raises(ValueError, match="cells of a grid_search"):
+        replay(HyperUCBScheduler(max_t=9, method="published"), 4, searcher=searcher).run()

@@ -75,14 +75,14 @@ class StoppingRule:
         log: TrialLog,
     ) -> None:
         self._goal, self._settings, self._trials, self._log = goal, settings, trials, log
-        self._fields: list[_Field] = []
+        self._standings: list[_Standings] = []
         self._changes_left = self._ends_left = 0.0
 
     def note_end(self) -> None:
         """Call this when a trial has finished or failed."""
         self._ends_left -= 1
         if self._ends_left <= 0:
-            self._fields = []
+            self._standings = []
 
     def should_stop(self, trial: Trial, seconds_left: Callable[[], float]) -> bool:
         """For a live trial, now that its record has its latest report.
@@ -98,24 +98,21 @@ class StoppingRule:
             return not settings.pauses and self._has_diverged(trial)
         judged = (r for r in trial.reports[-2::-1] if goal.objectives[0].loss_at(r) < math.inf)
         before = next((r.budget for r in judged if r.budget >= settings.grace_period), 0)
-        if self._fields and not any(field.is_due(trial, before) for field in self._fields):
+        if self._standings and not any(s.is_due(trial, before) for s in self._standings):
             return False
         self._changes_left -= 1
-        if (
-            self._changes_left <= 0
-            or not self._fields
-            or any(field.lacks(trial) for field in self._fields)
-        ):
+        is_fresh = self._changes_left > 0 and not any(s.lacks(trial) for s in self._standings)
+        if not (self._standings and is_fresh):
             self._fit()
         left, eagerness = seconds_left(), (settings.reduction_factor - 1) / 2
-        return bool(self._fields) and all(
-            field.rejects(trial, eagerness * field.worth(left), ranks=not settings.pauses)
-            for field in self._fields
+        return bool(self._standings) and all(
+            standings.rejects(trial, eagerness * standings.worth(left), ranks=not settings.pauses)
+            for standings in self._standings
         )
 
     def _fit(self) -> None:
         curves = JobCurves(((trial, trial.status) for trial in self._trials()), self._log)
-        self._fields = [_Field(curves, reading, self._goal) for reading in curves.readings]
+        self._standings = [_Standings(curves, reading, self._goal) for reading in curves.readings]
         self._changes_left = STOPPING.refit_share * len(curves.trials)
         self._ends_left = (REFIT_GROWTH - 1) * curves.finished.sum()
 
@@ -131,36 +128,37 @@ class StoppingRule:
         )
 
 
-class _Field:
-    """A job's trials under one reading of their lengths, with a forecast for each metric."""
+class _Standings:
+    """A job's trials under one reading of their lengths, with a forecast for each metric.
+
+    Until a trial has finished, a constraint's limit has no score, so it counts as an objective.
+    """
 
     def __init__(self, curves: JobCurves, reading: LengthReading, goal: Goal) -> None:
-        self._curves, self._reading, self._count = curves, reading, len(goal.objectives)
+        self._curves, self._reading = curves, reading
         self._places = {trial: place for place, trial in enumerate(curves.trials)}
-        self._means = np.full((len(curves.trials), len(goal.measured)), np.inf)
+        self._means = np.zeros((len(curves.trials), len(goal.measured)))
         self._forecasts: dict[int, tuple[Objective, Forecast, float]] = {}
         self._limits = np.full(len(goal.measured), -np.inf)
-        for column, metric in enumerate(goal.measured):
+        limits = [None] * len(goal.objectives) + [sign(c.mode) * c.bound for c in goal.constraints]
+        for column, (metric, limit) in enumerate(zip(goal.measured, limits, strict=True)):
             kept, forecast = curves.forecast(metric, reading)
             if forecast is not None:
-                self._means[kept, column] = forecast.means
+                self._means[kept, column], self._means[~kept, column] = forecast.means, np.inf
                 self._forecasts[column] = metric, forecast, _new_trial_gain(forecast)
-                if column >= self._count and forecast.stages.max() == END:
-                    constraint = goal.constraints[column - self._count]
-                    self._limits[column] = forecast.score(sign(metric.mode) * constraint.bound)
-        self._means[:, [c not in self._forecasts for c in range(len(goal.measured))]] = 0
+                if limit is not None and forecast.stages.max() == END:
+                    self._limits[column] = forecast.score(limit)
         seconds = np.array([trial.seconds / self._share(trial) for trial in curves.trials])
+        self._seconds = np.sort(seconds[np.isfinite(seconds)])
         # Before most trials' first report, a long trial would be compared with their later results.
         firsts = [t.reports[0].budget / reading.length(t.config) for t in curves.trials]
         self._first_stage = max(stage_at(np.quantile(firsts, STOPPING.reported, method="lower")), 0)
-        self._seconds = np.sort(seconds[np.isfinite(seconds)])
 
     def is_due(self, trial: Trial, before: float) -> bool:
         """Whether it has reached a stage since the budget `before`, or outlasted its length."""
         length = self._reading.length(trial.config)
-        if before < length < trial.budget or before == length:
-            return True
-        return stage_at(before / length) < stage_at(trial.budget / length)
+        outlasts = before <= length < trial.budget
+        return outlasts or stage_at(before / length) < stage_at(trial.budget / length)
 
     def lacks(self, trial: Trial) -> bool:
         """Whether too few trials had been as far as this one when the forecasts were fitted."""
