@@ -31,6 +31,7 @@ class EnsembleSettings:
             have k ** leaves_growth times the leaves, and k ** leaf_growth times the least leaf
             size and the penalties.
         small_rows: Up to this size, the small tables' own surfaces count beside the network.
+            They take 1.5 s to fit, and at 2,500 rows gave no lower loss on seven tables.
         sample: How many random rows set the scale of regret in a space.
         max_scale: That scale is at most this many times the one of the sweeps, or a space with
             many hopeless configurations would make all the good ones look alike.
@@ -42,7 +43,7 @@ class EnsembleSettings:
         plateau_distance: Such a fit is this many units beyond them for each factor of e.
         deviation: How much further tasks stray from the network than from a family's own surfaces.
         negligible: The regret that is not worth a longer training,
-        brief: unless that takes under so many seconds.
+        brief: unless that takes under so many seconds. Cross-validation multiplies them.
     """
 
     max_rows: float = 420_000
@@ -52,7 +53,7 @@ class EnsembleSettings:
     min_rate: float = 0.01
     leaves_growth: float = 0.5
     leaf_growth: float = 0.25
-    small_rows: float = 6000
+    small_rows: float = 2000
     sample: int = 256
     max_scale: float = 2.0
     search_rates: tuple[float, float] = (0.1, 0.16)
@@ -61,7 +62,7 @@ class EnsembleSettings:
     plateau_distance: float = 3
     deviation: float = 1.6
     negligible: float = 0.05
-    brief: float = 1.0
+    brief: float = 0.25
 
 
 ENSEMBLE = EnsembleSettings()
