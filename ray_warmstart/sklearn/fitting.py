@@ -28,6 +28,7 @@ Scores = float | dict[str, float]
 
 VALIDATION_SHARE = 0.15
 PATIENCE = ("early_stopping_rounds", "early_stopping_round", "n_iter_no_change", "od_wait")
+STOPPING = (*PATIENCE, "early_stopping", "use_best_model", "callbacks")
 VALIDATION = ("eval_set", "eval_X", "X_val")
 """The arguments of `fit` that take validation rows."""
 XGBOOST_PENALTIES = {"min_child_weight": 1, "gamma": 0, "reg_alpha": 0, "reg_lambda": 1}
@@ -58,12 +59,10 @@ class Recipe:
     Attributes:
         weight_factor: XGBoost makes no split that gains less than 1e-6, whatever its parameters.
             So it is fitted with its weights and penalties multiplied by this.
-        may_fail: Whether an error is recorded even if `error_score` is "raise".
     """
 
     params: Params
     weight_factor: float = 1
-    may_fail: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ class Job:
             with _fitting(estimator, recipe, partial(self._validation, train)) as model:
                 estimator.fit(*data, **_take(self.fit_params, train, _length(self.X)))
         except Exception:
-            if self.error_score == "raise" and not recipe.may_fail:
+            if self.error_score == "raise":
                 raise
             return Fold(time.monotonic() - began, error=traceback.format_exc())
         fold = Fold(time.monotonic() - began, rounds=_best_rounds(model))
@@ -162,14 +161,14 @@ class Job:
         return np.isin(np.arange(len(order)), order[step // 2 :: step])
 
 
-def stops_early(model: Any, fit_params: Params) -> bool:
+def _stops_early(model: Any, fit_params: Params) -> bool:
     """Whether a booster is set to, and can be given validation rows."""
     if not _is_booster(model):
         return False
     settings = model.get_params(deep=False)
     if "early_stopping" in settings:  # histogram boosting's switch, or LightGBM's patience
         return settings["early_stopping"] not in ("auto", False, None)
-    callbacks = [*(fit_params.get("callbacks") or ())]
+    callbacks = [*(fit_params.get("callbacks") or ()), *(settings.get("callbacks") or ())]
     given = [(settings | fit_params).get(name) for name in PATIENCE]
     return any(value and value > 0 for value in given) or any(map(_is_stopper, callbacks))
 
@@ -196,7 +195,7 @@ def _fitting(
             given = {name: value for name, value in penalties.items() if value is not None}
             model.set_params(**{k: factor * v for k, v in (XGBOOST_PENALTIES | given).items()})
         is_given = any(params.get(name) is not None for name in VALIDATION)
-        if validation is not None and not is_given and stops_early(model, params):
+        if validation is not None and not is_given and _stops_early(model, params):
             X, y, params = _held_out(model, X, y, params, validation(y, is_classifier(model)))
         own_fit(X, y, **params)
         return model.set_params(**penalties) if penalties else model
@@ -237,7 +236,7 @@ def _best_rounds(model: Any) -> int | None:
     if hasattr(model, "tree_count_"):  # CatBoost
         return None if model.best_iteration_ is None else model.best_iteration_ + 1
     if hasattr(model, "validation_score_"):  # histogram boosting
-        return int(np.argmax(model.validation_score_[1:])) + 1 if stops_early(model, {}) else None
+        return int(np.argmax(model.validation_score_[1:])) + 1 if _stops_early(model, {}) else None
     if hasattr(model, "get_booster"):  # XGBoost
         return getattr(model, "best_iteration", -1) + 1 or None
     return getattr(model, "best_iteration_", None) or None  # LightGBM
@@ -250,14 +249,16 @@ def _fix_rounds(model: Any, rounds: int) -> None:
         return
     counts = ("n_estimators", "iterations", "num_iterations", "num_boost_round", "num_trees")
     names = [name for name in counts if name in settings] or ["n_estimators"]
-    off = [name for name in (*PATIENCE, "early_stopping", "use_best_model") if name in settings]
-    model.set_params(**dict.fromkeys(names, rounds), **dict.fromkeys(off))
+    changes = {
+        k: _without_stopping(k, v) for k, v in settings.items() if v and k.endswith(STOPPING)
+    }
+    model.set_params(**dict.fromkeys(names, rounds), **changes)
 
 
 def _without_stopping(name: str, value: Any) -> Any:
     if name.endswith("callbacks") and value:
         return [callback for callback in value if not _is_stopper(callback)]
-    return None if name.endswith(PATIENCE) else value
+    return None if name.endswith(STOPPING) else value
 
 
 def _is_booster(model: Any) -> bool:
@@ -266,7 +267,7 @@ def _is_booster(model: Any) -> bool:
 
 
 def _is_stopper(callback: Any) -> bool:
-    return hasattr(callback, "stopping_rounds")  # as `lightgbm.early_stopping` has
+    return "EarlyStopping" in type(callback).__name__  # in LightGBM and XGBoost alike
 
 
 def _is_given(params: Params, name: str) -> bool:

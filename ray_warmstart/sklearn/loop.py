@@ -68,7 +68,7 @@ class Loop:
 
     def _step(self, width: int) -> bool:
         """Start what there is room for, and wait for some fits. False once the search is over."""
-        while len(self._live) < width and len(self._ended()) + len(self._live) < self.n_iter:
+        while len(self._live) < width and len(self._asked) < self.n_iter:
             if self._left() <= 0 or (candidate := self._ask()) is None:
                 break
             self._asked.append(candidate)
@@ -138,9 +138,7 @@ class Loop:
             print(f"Candidate {int(candidate.name) + 1}: {outcome}")  # noqa: T201
 
     def _ended(self) -> list[Candidate]:
-        """An untuned model that cannot be fitted is no candidate."""
-        over = (c for c in self._asked if c not in self._live)
-        return [c for c in over if not (c.is_untuned and c.has_failed)]
+        return [candidate for candidate in self._asked if candidate not in self._live]
 
     def _losses(self, candidate: Candidate) -> list[float]:
         """Up to the first fold that it has not had."""
@@ -152,4 +150,5 @@ class Loop:
 
     def _left(self) -> float:
         """There is no limit until a candidate has ended."""
-        return self.budget - (time.monotonic() - self.began) if self._ended() else math.inf
+        has_ended = len(self._asked) > len(self._live)
+        return self.budget - (time.monotonic() - self.began) if has_ended else math.inf

@@ -54,12 +54,14 @@ def estimated_means(values: Array, dropped: Array) -> Array:
     """Each candidate's mean over all folds, from a row of values for each.
 
     Some folds are easier than others. So a dropped candidate's is the mean of the whole ones,
-    plus its difference from them on its own folds. It stays below the best of those.
+    plus its difference from them on its own folds. It stays below the best of those, and no
+    lower than any value that was seen.
     """
     means, whole = values.mean(axis=1), values[np.isfinite(values).all(axis=1)]
     for i in np.flatnonzero(dropped & ~np.isnan(values).all(axis=1)) if len(whole) else ():
         estimate = whole.mean() + np.nanmean(values[i] - whole.mean(axis=0))
-        means[i] = min(estimate, np.nextafter(whole.mean(axis=1).max(), -np.inf))
+        highest = np.nextafter(whole.mean(axis=1).max(), -np.inf)
+        means[i] = min(max(estimate, np.nanmin(values)), highest)
     return means
 
 

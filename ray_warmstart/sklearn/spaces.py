@@ -131,9 +131,7 @@ class Plan:
         self.points = [self._config(self._searched(point)) for point in points]
         self.points += [self._config(start) for branch in branches for start in branch.starts]
         self.untuned = [
-            (Recipe(b.untuned, may_fail=True), self._config(b.nearest))
-            for b in branches
-            if b.untuned is not None
+            (Recipe(b.untuned), self._config(b.nearest)) for b in branches if b.untuned is not None
         ]
 
     def recipe(self, config: Params) -> Recipe:
@@ -198,10 +196,11 @@ class Plan:
         for name, value in nearest.items():
             asked = (point.get(model.prefix + name) for point in self._points)
             space[name] = _stretched(space[name], [value, *filter(is_number, asked)])
-        for name, highest in model.limits().items():
-            if name in space:
-                space[name] = replace(space[name], high=highest)
-                nearest[name] = min(nearest[name], highest)
+        limits = {name: highest for name, highest in model.limits().items() if name in space}
+        for name, highest in limits.items():
+            space[name] = replace(space[name], high=highest)
+            nearest[name] = min(nearest[name], highest)
+        never_samples = {"subsample", "colsample_bytree"} <= limits.keys()  # so it cannot be fitted
         gain = self._weight * shape.scales["target"] ** 2
 
         def named(params: Params) -> Params:
@@ -210,7 +209,7 @@ class Plan:
         return Branch(
             grid | named(space),
             [model],
-            untuned=given | named(untuned),
+            untuned=None if never_samples else given | named(untuned),
             nearest=given | named(nearest),
             starts=[given | named(start)] if start else [],
             scales=shape.scales,

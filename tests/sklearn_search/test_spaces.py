@@ -21,8 +21,8 @@ from sklearn.ensemble import (
 )
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import ElasticNet, LogisticRegression, Ridge
-from sklearn.neighbors import KNeighborsRegressor
 from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -131,6 +131,17 @@ def test_a_list_of_dicts_can_swap_the_model():
     keys = sorted(sorted(params) for params in search.cv_results_["params"])
     assert keys == sorted([*map(sorted, grids)] * 2)
     assert not hasattr(grids[0]["clf"][0], "support_")
+
+
+def test_every_listed_model_is_tried_before_any_is_tried_a_third_time():
+    grids = [
+        {"clf": [SVC()], "clf__C": stats.loguniform(0.1, 10)},
+        {"clf": [LogisticRegression()], "clf__C": stats.loguniform(0.1, 10)},
+        {"clf": [KNeighborsClassifier()], "clf__n_neighbors": range(1, 20)},
+        {"clf": [RandomForestClassifier(2)], "clf__max_depth": range(1, 20)},
+    ]
+    search = WarmStartSearchCV(Pipeline([("clf", SVC())]), grids, n_iter=7, cv=2, random_state=0)
+    assert len({type(params["clf"]) for params in search.fit(X, y).cv_results_["params"]}) == 4
 
 
 @pytest.mark.parametrize(
