@@ -1,1 +1,1 @@
-"""`WarmStartSearchCV` against `RandomizedSearchCV`, on held-out tables."""
+"""`WarmStartSearchCV` against Optuna and FLAML, by loss on unseen rows and processor time."""

@@ -2,9 +2,9 @@
 
     python -m benchmarks.sklearn_search.searches DATA [--methods NAME...] [--jobs COUNT]
 
-Each result is appended to `results.csv`, and what that holds is not run again. The jobs go seed
+Each result is appended to one file, and what that holds is not run again. The jobs go seed
 by seed and from the cheapest table up. Of this package only `WarmStartSearchCV` is used, so an
-earlier release on `PYTHONPATH` can be measured too, as the method "0.3.0".
+earlier release on `PYTHONPATH` can be measured too: run this file by its path, as "0.3.0".
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ TABLES = (
 """Held out of the built-in experience. The first ten shaped no rule, and are in the order of their
 columns times their trees in a round. The last two were seen in the clock suite."""
 ROWS, TEST_ROWS, FOLDS, SEEDS, TPE_TRIALS, BUDGET_SHARE = 5000, 20_000, 5, 3, 40, 1 / 20
-RESULTS = Path(__file__).with_name("results.csv")
+RESULTS = Path(__file__).parents[1] / "results" / "sklearn_search.csv"
 
 USUAL = {
     "n_estimators": Int(50, 1000),

@@ -1,0 +1,48 @@
+"""Writing the committed results into docs/benchmarks/tables.md."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.results import interval
+from benchmarks.sklearn_search.searches import results
+from benchmarks.support import pages
+
+PAGE = Path("docs/benchmarks/tables.md")
+LABELS = {
+    "untuned": "LightGBM's defaults",
+    "tpe": "Optuna, 40 trials",
+    "tpe-usual": "Optuna, the usual six parameters",
+    "0.3.0": "`WarmStartSearchCV` of 0.3.0",
+    "warm": "`WarmStartSearchCV`",
+    "warm-budget": "`WarmStartSearchCV`, a twentieth of the time",
+    "flaml": "FLAML, a twentieth of the time",
+}
+
+
+def rows() -> list[dict[str, object]]:
+    """Each method against Optuna, on the searches that both have run."""
+    table = results().rename_axis(index={"table": "task"}).assign(source="big")
+    table = table.set_index("source", append=True).unstack("method")
+    losses, seconds, found = table["loss"], table["seconds"], []
+    for method in filter(losses.columns.__contains__, LABELS):
+        gaps: pd.Series = 100 * np.log(losses[method] / losses["tpe"]).dropna()
+        times = seconds.loc[gaps.index]
+        found.append(
+            {
+                "Method": LABELS[method],
+                "Searches": len(gaps),
+                "Loss over Optuna's, %": "" if method == "tpe" else interval(gaps),
+                "Lower on": "" if method == "tpe" else (gaps < 0).sum(),
+                "Mean seconds": f"{times[method].mean():.1f}",
+                "Of Optuna's time": f"{times[method].sum() / times['tpe'].sum():.2f}",
+            }
+        )
+    return found
+
+
+if __name__ == "__main__":
+    pages.replace_block(PAGE, "sklearn", pages.markdown(rows()))
