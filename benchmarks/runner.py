@@ -22,6 +22,8 @@ from benchmarks.simulator import Replay
 
 MOMENTS, MOST_TRIALS_NOTED = 20, 100
 """Regret is noted after each trial of a short search, and otherwise at evenly spaced moments."""
+FEW_WORKERS = 8
+"""With more, a job with a deadline is expected to draw over a quarter of any table's rows."""
 
 Source = Callable[[Path, bool], Iterable[Problem]]
 """From the data's folder, and whether they are for development, to a source's problems."""
@@ -62,7 +64,8 @@ def search(
     limit = None if method == "one-epoch" else job.workers
     with plugins(method, problem, job, seed) as (searcher, scheduler), threadpool_limits(1):
         timing = {"startup": startup * problem.seconds, "deadline": deadline}
-        train = problem.trainer(trials, deadline or math.inf)
+        draws = 0 if deadline and job.workers <= FEW_WORKERS else trials
+        train = problem.trainer(draws, deadline or math.inf)
         replay = Replay(train, scheduler, searcher, job.workers, trials, limit, **timing).run()
     times, reported = [t for t, _ in replay.reports], [result for _, result in replay.reports]
     if deadline:

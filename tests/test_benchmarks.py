@@ -46,6 +46,7 @@ def test_a_row_is_used_again_only_by_a_search_of_over_a_quarter_of_them(trials, 
     ends = [losses(train({"x": 0.51}))[-1] for _ in range(3)]
     assert ends[0] == CURVES[20, -1]
     assert len({*ends}) == distinct
+    assert [losses(train({"x": 0.51}))[-1] for _ in range(8)][-1] == ends[0]
 
 
 @pytest.mark.parametrize(("stretches", "steps"), [(True, [1, 3, 5, 7, 9]), (False, range(5))])

@@ -21,7 +21,7 @@ WORST = 2
 REFERENCES = Path(__file__).parents[1] / "results" / "references.json"
 
 Trainer = Callable[[float, float], Callable[[Config], Training]]
-"""From the most trials and seconds that a search may use, to its function that trains one."""
+"""From a search's expected trials and its seconds, to its function that trains one."""
 Start = Callable[[], AbstractContextManager[dict[str, Any]]]
 """Gives our searcher's arguments for a warm start, such as `task` and `experience`."""
 

@@ -85,13 +85,15 @@ class Table:
         return self.losses[np.arange(len(self.losses)), self._lengths - 1]
 
     def trainer(self, trials: float, seconds: float) -> Callable[[Config], Training]:
-        """No row is used twice, unless the search may draw over a quarter of them."""
-        penalties = np.zeros(len(self.losses))
+        """No row is used twice, unless the search will draw, or has drawn, a quarter of them."""
+        used: list[int] = []
 
         def train(config: Config) -> Training:
-            row = (self._distances(config) + penalties).argmin()
-            penalties[row] = np.inf if trials <= len(penalties) / 4 else 0
-            return self._training(row, config)
+            distances = self._distances(config)
+            if max(trials, len(used) + 1) <= len(distances) / 4:
+                distances[used] = np.inf
+            used.append(distances.argmin())
+            return self._training(used[-1], config)
 
         return train
 
