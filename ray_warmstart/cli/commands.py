@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from ray_warmstart.checks import listed
 from ray_warmstart.cli.inputs import Inputs
@@ -188,7 +189,7 @@ def _question(
 
 def _tried(experience: Experience, model: str, name: str | None) -> Any:
     """The ranges that the task's newest run tried, or else the model's newest."""
-    from ray_warmstart.report.stored import as_search
+    from ray_warmstart.report.stored import stored_trials
 
     if not (tried := [run for run in experience.runs(model) if run.has_results]):
         known = ", ".join(dict.fromkeys([*KNOWN, *sorted(experience.folder.models())]))
@@ -198,4 +199,11 @@ def _tried(experience: Experience, model: str, name: str | None) -> Any:
         )
     run = ([run for run in tried if run.name == name is not None] or tried)[-1]
     note(f"With no --space, the ranges are those that the run {run.id} tried.")
-    return as_search(run)[0]
+    # A range gives ints if all its values were whole, or else floats. Other columns are choices.
+    configs = {
+        key: run.typed[key].astype(object)
+        if values.dtype != object and (key in run.integers) == np.nan_to_num(values % 1).any()
+        else values
+        for key, values in run.configs.items()
+    }
+    return stored_trials(replace(run, configs=configs, integers=())).space

@@ -87,6 +87,15 @@ def test_with_no_space_suggest_keeps_to_what_the_task_tried(cli, store):
     assert "tanh" in cli("suggest runs --model net").stdout
 
 
+@pytest.mark.parametrize("values", ["2 0.1", "1.0 10.0", "3 5", "1.0 0.3 sqrt", "1 1.0", '"6,4" a'])
+def test_the_winners_value_is_suggested_with_its_type(cli, values):
+    rows = [f"{value},{i}.5" for i, value in enumerate(values.split())]
+    Path("trials.csv").write_text("\n".join(["x,loss", *rows]))
+    cli(f"{IMPORT} --task a")
+    [config] = cli("suggest runs --model net --task a -n 1 --json").data
+    assert json.dumps(config["x"]) == values.split()[0]
+
+
 def test_a_digest_is_never_given_as_a_value(cli):
     trials = {"data": ["/srv/ann/a", "/srv/ann/b"] * 2, "x": [1, 1, 2, 2], "loss": range(4)}
     pd.DataFrame(trials).to_csv("trials.csv")

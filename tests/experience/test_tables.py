@@ -264,12 +264,15 @@ def test_a_word_among_numbers_is_an_option_though_the_losses_tie(imported):
     assert len(imported(pd.DataFrame({"config/x": [None, -3.8, "Abc", 2.0], "loss": 0.1}))) == 4
 
 
-def test_continuing_a_grid_takes_the_mean_of_each_configuration_that_had_every_cell():
+def test_continuing_a_grid_takes_the_mean_of_each_configuration_that_had_every_cell(tmp_path):
     earlier = pd.DataFrame({"x": [0.1, 0.1, 0.3, 0.3, 0.5, 0.7, 0.9], "data": [*"ababaaa"]})
     earlier["loss"] = [0.1, 0.9, 0.25, 0.5, 0.0, 0.0, 0.0]
     space = {"x": tune.uniform(0, 1), "data": tune.grid_search(["a", "b"])}
-    found = SMACSearch(space, "loss", "min", continue_from=earlier).progress()
-    assert (len(found), found["best loss"].iloc[-1]) == (5, 0.375)
+    experience = Experience(tmp_path)
+    experience.add(earlier, task=Task("net"), space=space, metric="loss", mode="min")
+    for source in (earlier, *experience.runs()):
+        searcher = SMACSearch(space, "loss", "min", continue_from=source)
+        assert (len(searcher.progress()), searcher.best().config["x"]) == (5, 0.3)
 
 
 def test_integers_stay_integers_where_pandas_has_gaps():
