@@ -18,6 +18,9 @@ SEARCHERS = {
     "warm_start": partial(WarmStartSearch, task=Task(model="lightgbm")),
 }
 
+once = pytest.mark.parametrize("bare", ["smac"], indirect=True)
+"""For a slow test of code that all searchers share, and that no optimiser can change."""
+
 
 @pytest.fixture(params=SEARCHERS)
 def bare(request):

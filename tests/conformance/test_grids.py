@@ -8,6 +8,7 @@ from ray import tune
 from ray.tune.search import Repeater
 
 from ray_warmstart import SMACSearch
+from tests.conformance.conftest import once
 from tests.support.driving import bowl, bowl_space, distinct, drive
 
 OFFSETS = {"easy": -64, "usual": 0, "hard": 64}
@@ -40,6 +41,7 @@ def test_each_configuration_runs_in_every_cell_and_counts_by_its_mean(make):
     assert searcher.best().config == min(plain, key=whole)
 
 
+@once
 def test_a_restore_in_the_middle_of_a_configuration_goes_on_exactly(make):
     drive(searcher := make(gridded()), shifted, 3)
     running = searcher.suggest("running")

@@ -9,6 +9,7 @@ from ray.tune.search import ConcurrencyLimiter, Repeater, Searcher
 
 from ray_warmstart import ConvergenceStopper, SMACSearch
 from ray_warmstart.algorithms.optimizer import Guidance
+from tests.conformance.conftest import once
 from tests.support.driving import bowl, bowl_space, distinct, drive
 
 
@@ -59,6 +60,7 @@ def test_the_order_of_results_makes_no_difference(make):
 
 
 @pytest.mark.filterwarnings("ignore:A trial did not report")
+@once
 def test_unusable_results_all_count_alike(make):
     def after(**outcome):
         searcher = primed(make)
@@ -95,6 +97,7 @@ def test_degenerate_losses_do_not_stop_it(make, losses):
     assert distinct(configs)
 
 
+@once
 def test_a_trial_stopped_while_paused_keeps_its_last_value(make):
     finished, stopped = primed(make), primed(make)
     assert finished.suggest("t") == stopped.suggest("t")
@@ -106,6 +109,7 @@ def test_a_trial_stopped_while_paused_keeps_its_last_value(make):
 
 
 @pytest.mark.parametrize("retry_id", ["t", "made up by restart_errored"])
+@once
 def test_a_retried_trial_replaces_its_failure(make, retry_id):
     lucky, retried = primed(make), primed(make)
     config = lucky.suggest("t")
@@ -116,6 +120,7 @@ def test_a_retried_trial_replaces_its_failure(make, retry_id):
     assert following(retried) == following(lucky)
 
 
+@once
 def test_unknown_trials_are_ignored(make):
     searcher = primed(make)
     searcher.on_trial_result("stranger", {"loss": -1.0})
@@ -123,6 +128,7 @@ def test_unknown_trials_are_ignored(make):
     assert following(searcher) == following(primed(make))
 
 
+@once
 def test_a_nested_metric_is_found(make):
     searcher = make(bowl_space(), metric="valid/loss")
     for trial in map(str, range(9)):
@@ -152,6 +158,7 @@ def test_concurrency_limiter(make):
     assert limited.suggest("c") not in (None, first, second)
 
 
+@once
 def test_repeater_passes_on_the_mean(make):
     noise = iter([0.5, -0.5] * 10)
     repeater = Repeater(make(bowl_space()), repeat=2, set_index=False)
@@ -170,6 +177,7 @@ def test_it_is_a_quiet_guest(make, tmp_path, monkeypatch, capfd):
 
 
 @pytest.mark.parametrize("failing", ["first", "last"])
+@once
 def test_a_failed_repeat_does_not_spoil_the_mean(make, failing):
     plain, repeated = primed(make), primed(make)
     plain.suggest("t")
@@ -184,6 +192,7 @@ def test_a_failed_repeat_does_not_spoil_the_mean(make, failing):
 
 
 @pytest.mark.parametrize("value", [-1.0, np.float64(-1)], ids=repr)
+@once
 def test_an_error_outweighs_the_result_beside_it(make, value):
     silent, boastful = primed(make), primed(make)
     assert silent.suggest("t") == boastful.suggest("t")

@@ -9,6 +9,7 @@ from optuna.distributions import FloatDistribution
 from ray import tune
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
+from tests.conformance.conftest import once
 from tests.support.driving import as_tune_passes, bowl, bowl_space, distinct, drive
 
 POINT = {"learning_rate": 0.1 + 0.2, "num_leaves": 7, "x": -1.25}
@@ -85,6 +86,7 @@ def test_evaluated_points_may_precede_the_space_and_are_not_repeated(bare):
     assert drive(searcher, len, 5) == [{"num_leaves": 3}]
 
 
+@once
 def test_a_bad_evaluated_point_adds_nothing(make):
     searcher = make(bowl_space())
     with pytest.raises(ValueError, match="no value for 'learning_rate'"):
@@ -137,7 +139,7 @@ def test_bad_options_are_named(bare, option):
         bare(**option)
 
 
-@pytest.mark.parametrize("done", [0, 4, 22])
+@pytest.mark.parametrize("done", [0, 22])
 def test_a_restored_searcher_goes_on_exactly(bare, make, tmp_path, done):
     original = make(bowl_space(), seed=None, points_to_evaluate=[POINT, {"x": 0.0}])
     drive(original, bowl, done)

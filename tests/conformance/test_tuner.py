@@ -12,6 +12,7 @@ from ray.tune.search import Repeater
 
 from ray_warmstart import Experience, HyperUCBScheduler, SMACSearch, Task, WarmStartSearch
 from ray_warmstart.tune_internals import controller, logger
+from tests.conformance.conftest import once
 from tests.support.driving import bowl_space, distinct, drive
 
 pytestmark = pytest.mark.usefixtures("cluster")
@@ -48,7 +49,7 @@ def test_trials_receive_objects_branches_and_derived_values(bare, tuner):
 
 
 @pytest.mark.skipif("FINISHED" not in inspect.getsource(Repeater), reason="Ray mended it in 2.60.")
-@pytest.mark.parametrize("bare", ["smac"], indirect=True)
+@once
 def test_a_finite_configuration_space_ends_the_job_despite_repeats(make, tuner):
     space = ConfigurationSpace({"kind": ["tree", "line"], "num_leaves": (2, 3)})
     space.add(EqualsCondition(space["num_leaves"], space["kind"], "tree"))
