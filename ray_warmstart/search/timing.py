@@ -1,1 +1,0 @@
-from ray_warmstart.search.adapter import timed as timed
