@@ -7,10 +7,9 @@ from functools import cache
 
 import numpy as np
 from ConfigSpace import ConfigurationSpace
-from scipy.special import ndtri
 from smac.model.random_forest import RandomForest
 
-from ray_warmstart.models.surrogate import Prediction, on_scale, quantiles, representatives
+from ray_warmstart.models.surrogate import Prediction, on_scale, representatives, warped
 from ray_warmstart.records import History
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
@@ -18,7 +17,7 @@ from ray_warmstart.space.parameters import Array
 
 @dataclass(frozen=True)
 class ForestSettings:
-    """Losses are the normal scores of their ranks.
+    """Losses are `warped`.
 
     Attributes:
         steps: Of the local search. A forest is flat around each trial, so small steps would only
@@ -27,7 +26,7 @@ class ForestSettings:
         variance_floor: Added to the variance, since trees that agree may still be wrong.
     """
 
-    steps: tuple[float, ...] = (0.3,)
+    steps: tuple[float, ...] = (0.6, 0.4, 0.3)
     max_results: int = 1000
     trees: int = 12
     variance_floor: float = 0.1
@@ -41,7 +40,7 @@ class Forest:
 
     def fit(self, space: Space, history: History, rng: np.random.Generator) -> Prediction:
         kept = representatives(history.losses, FOREST.max_results)
-        scores, medians = ndtri(quantiles(history.losses[kept])), np.zeros(len(history.pending))
+        scores, medians = warped(history.losses[kept]), np.zeros(len(history.pending))
         X = space.features(np.vstack([history.rows[kept], history.pending]))
         forest = RandomForest(
             _unit_cube(X.shape[1]),
@@ -51,6 +50,7 @@ class Forest:
             min_samples_leaf=1,
             max_leaf_nodes=None,  # SMAC's default of 2**20 makes fitting far slower
             n_jobs=1,
+            bootstrapping=False,  # its random splits already make the trees differ
             seed=int(rng.integers(2**31)),
         ).train(X, np.append(scores, medians))
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from ray_warmstart.models.gaussian_process import GaussianProcess
 from ray_warmstart.models.kernels import NOISE_FLOOR, Kernel, Observations
@@ -38,7 +37,6 @@ class GPSettings:
         length_spread: The prior deviation of a log length scale.
         noise: The prior median of the noise's deviation.
         noise_growth: From the median result to the worst, the log of its variance grows by this.
-        rank_share: The weight of the losses' normal scores, against that of their shape.
         boundary_penalty: In a corner of the space, the log deviation is lowered by this.
         margin: A third of the trials aim to beat the best result by this.
         high_dimension: Above this, the prior length scale grows more slowly.
@@ -51,7 +49,6 @@ class GPSettings:
     length_spread: float = 0.7
     noise: float = 0.2
     noise_growth: float = 0.6
-    rank_share: float = 0.3
     boundary_penalty: float = 4.0
     margin: float = 0.3
     high_dimension: int = 10
@@ -93,10 +90,7 @@ class GPSurrogate:
 
 def targets_of(losses: Array) -> tuple[Array, Array]:
     """Standardised losses, and a factor on each one's noise variance. Poor results vary more."""
-    ranks = quantiles(losses)
-    targets = (1 - GP.rank_share) * warped(losses) + GP.rank_share * ndtri(ranks)
-    noisiness = np.exp(GP.noise_growth * (2 * ranks - 1))
-    return (targets - targets.mean()) / (targets.std() or 1), noisiness
+    return warped(losses), np.exp(GP.noise_growth * (2 * quantiles(losses) - 1))
 
 
 def fit_loss_kernel(space: Space, rows: Array, losses: Array) -> Kernel:

@@ -64,8 +64,8 @@ class PortfolioSettings:
         floors: Candidates for how far the unknown optimum lies below the best loss, in units of
             the losses' spread.
         first_sharpness: Until a trial has a usable result or is running, a log weight of 1 is worth
-            1 / this in regret. Otherwise the factors alone would decide. Each trial that diverged or
-            broke a constraint lowers it.
+            1 / this in regret. Otherwise the factors alone would decide. Each trial that diverged
+            or broke a constraint lowers it.
     """
 
     hypotheses: tuple[Hypothesis, ...] = (
