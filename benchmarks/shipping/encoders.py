@@ -10,16 +10,16 @@ import numpy as np
 from benchmarks.paper import landmarkers as paper
 from benchmarks.paper.problem import Problem, paths
 from benchmarks.support import corpus
-from ray_warmstart import Task, search_space
+from ray_warmstart import search_space
 from ray_warmstart.encoder_training import landmarkers
-from ray_warmstart.encoders.catalogue import DEFAULT, PUBLISHED, embedding
+from ray_warmstart.encoders.catalogue import DEFAULT, PUBLISHED
 from ray_warmstart.encoders.sample import draw_sample
 from ray_warmstart.encoders.training.loop import train
 from ray_warmstart.encoders.training.objectives import Example
-from ray_warmstart.families import FAMILIES
+from ray_warmstart.families import CLASSIFIERS, vocabulary
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.user import read_space
-from ray_warmstart.transfer.builtin import BuiltinRuns
-from ray_warmstart.transfer.evidence import Mixture
+from ray_warmstart.transfer.builtin import knowledge
 
 
 def published_examples(data: Path, work: Path, jobs: int) -> list[Example]:
@@ -31,12 +31,12 @@ def published_examples(data: Path, work: Path, jobs: int) -> list[Example]:
     ]
 
 
-def default_examples(data: Path, models: tuple[str, ...] = tuple(FAMILIES)) -> list[Example]:
-    """Each built-in table, with a row of landmarkers for each model."""
+def default_examples(data: Path, models: tuple[str, ...] = CLASSIFIERS) -> list[Example]:
+    """Each small built-in table, with a row of landmarkers for each model."""
     families, scores, probes = corpus.index(data)["family"], {}, {}
     for model in models:
         space = read_space(search_space(model))
-        evidence = BuiltinRuns(None, embedding(None)).fit(Task(model), space, Mixture())
+        evidence = knowledge(model, None).evidence(Matcher(space, vocabulary(model)))
         for run, row in zip(evidence.runs, landmarkers(evidence, space), strict=True):
             scores.setdefault(run.name, []).append(row)
             probes[run.name] = run.descriptions["probes"]
@@ -52,4 +52,4 @@ def train_published(examples: list[Example], work: Path, shrink: int) -> None:
 
 def train_default(data: Path, work: Path) -> None:
     encoder = train(default_examples(data), DEFAULT, checkpoint=work)
-    replace(encoder, models=tuple(FAMILIES)).save(work / f"{DEFAULT}.safetensors")
+    replace(encoder, models=CLASSIFIERS).save(work / f"{DEFAULT}.safetensors")

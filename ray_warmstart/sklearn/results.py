@@ -11,10 +11,14 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.base import is_classifier
 from sklearn.exceptions import FitFailedWarning
 
-from ray_warmstart.sklearn.fitting import Fold, Params, Recipe, Scores
+from ray_warmstart.sklearn.fitting import Fold, Job, Params, Recipe, Scores
+from ray_warmstart.sklearn.spaces import Inputs
 from ray_warmstart.space.parameters import Array
+
+FEWEST_ALIKE = 3
 
 
 @dataclass(eq=False)
@@ -100,6 +104,30 @@ def cv_results(candidates: Sequence[Candidate], count: int, error_score: Any) ->
             if part == "test":
                 results[f"rank_{name}"] = _ranks(means, dropped)
     return results
+
+
+def warn_if_alike(candidates: Sequence[Candidate], job: Job, key: str | None) -> None:
+    """If all that were scored have the same score on every fold, name the likely cause."""
+    values = np.array([candidate.scores(len(job.splits), key) for candidate in candidates])
+    values = values[np.isfinite(values[:, 0])]
+    if len(values) < FEWEST_ALIKE:
+        return
+    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+    if not np.allclose(lowest, highest, rtol=1e-9, atol=0):
+        return
+    cause = (
+        "the searched parameters have no effect, or every model predicts a constant, as it does "
+        "if rows are too few to split, or penalties are large beside the target or the weights"
+    )
+    if lowest.mean() == 1:
+        cause = "the task is too easy, or a feature gives the target away"
+    elif is_classifier(job.estimator) and Inputs(job.X, job.y).has_rare_class():
+        cause = f"no model predicts the rare class, and class weights would help. Otherwise {cause}"
+    warnings.warn(
+        f"All {len(values)} candidates score {lowest.mean():.5g}, so the winner is arbitrary. "
+        f"Probably {cause}.",
+        stacklevel=3,
+    )
 
 
 def _one(scores: Scores, key: str | None) -> float:

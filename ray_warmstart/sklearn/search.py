@@ -31,7 +31,7 @@ from ray_warmstart.search.warm_start import WarmStartSearch
 from ray_warmstart.sklearn.estimators import name_of
 from ray_warmstart.sklearn.fitting import Job, Params
 from ray_warmstart.sklearn.loop import Loop
-from ray_warmstart.sklearn.results import Candidate, cv_results, score_names
+from ray_warmstart.sklearn.results import Candidate, cv_results, score_names, warn_if_alike
 from ray_warmstart.sklearn.spaces import Plan
 from ray_warmstart.sklearn.workers import workers_for
 from ray_warmstart.store.experience import Experience
@@ -41,7 +41,6 @@ if TYPE_CHECKING:
 
 COLD_START = "There is no experience of the model|The space has none of the parameters that"
 """Warnings of a misspelt name. Here the names come from the estimator, so they are right."""
-FEWEST_ALIKE = 3
 
 
 class WarmStartSearchCV(RandomizedSearchCV):  # type: ignore[misc]
@@ -147,7 +146,7 @@ class WarmStartSearchCV(RandomizedSearchCV):  # type: ignore[misc]
         if scorers := self._several_scorers():
             self.scorer_ = {k: check_scoring(self.estimator, one) for k, one in scorers.items()}
         self._check_refit(names)
-        _warn_if_alike(candidates, job, self._scorer_key())
+        warn_if_alike(candidates, job, self._scorer_key())
         if self.refit or not names:
             self._choose_best(self.refit if names else "score")
         if self.refit:
@@ -312,26 +311,3 @@ def _positions(rows: Any) -> Any:
     """A splitter may give a mask."""
     rows = np.asarray(rows)
     return np.flatnonzero(rows) if rows.dtype == bool else rows
-
-
-def _warn_if_alike(candidates: Sequence[Candidate], job: Job, key: str | None) -> None:
-    means = np.array([np.mean(c.scores(len(job.splits), key)) for c in candidates])
-    means = means[np.isfinite(means)]
-    is_alike = len(means) >= FEWEST_ALIKE and np.allclose(means, means[0], rtol=1e-9, atol=0)
-    if not is_alike or any(candidate.is_dropped for candidate in candidates):
-        return
-    cause = (
-        "the searched parameters have no effect, or every model predicts a constant. That happens "
-        "if there are too few rows to split, or if penalties are large beside the target or weights"
-    )
-    is_labelled = is_classifier(job.estimator) and np.ndim(job.y) == 1
-    counts = np.unique(job.y, return_counts=True)[1] if is_labelled else np.ones(1)
-    if means[0] == 1:
-        cause = "the task is too easy, or a feature gives the target away"
-    elif counts.min() < counts.mean() / 2:
-        cause = f"no model predicts the rare class. Search class weights. Otherwise, {cause}"
-    warnings.warn(
-        f"All {len(means)} candidates score {means[0]:.5g}, so the winner is arbitrary. "
-        f"Probably {cause}.",
-        stacklevel=3,
-    )

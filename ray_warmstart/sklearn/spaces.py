@@ -61,7 +61,13 @@ class Inputs:
         return cls(job.X, job.y)
 
     def class_counts(self) -> list[int]:
-        return np.unique(self.y, return_counts=True)[1].tolist() if np.ndim(self.y) == 1 else []
+        """Empty unless there is one target."""
+        y = np.squeeze(np.asarray(self.y))
+        return np.unique(y, return_counts=True)[1].tolist() if y.ndim == 1 else []
+
+    def has_rare_class(self) -> bool:
+        counts = self.class_counts()
+        return len(counts) > 1 and bool(min(counts) < RARE * np.mean(counts))
 
     def target_scale(self) -> float:
         return _positive(lambda: np.std(np.asarray(self.y, dtype=float), axis=0).mean())
@@ -280,10 +286,10 @@ def _untuned(model: Model, shape: TableShape, space: Params) -> tuple[Params, Pa
 
 def _class_weights(model: Model, inputs: Inputs) -> tuple[Params, Params]:
     """The space of weights for a rare class, if the user has set none, and the one to try first."""
-    counts = inputs.class_counts() if is_classifier(model.estimator) else []
     is_set = not {*model.settings()}.isdisjoint([*CLASS_WEIGHTS, "is_unbalance"])
-    if is_set or len(counts) < 2 or min(counts) >= RARE * np.mean(counts):
+    if is_set or not (is_classifier(model.estimator) and inputs.has_rare_class()):
         return {}, {}
+    counts = inputs.class_counts()
     if len(counts) == 2 and model.kind in ("lightgbm", "xgboost", "catboost"):
         name, balanced = "scale_pos_weight", counts[0] / counts[1]
         low, high = sorted([1, balanced * (2 if balanced > 1 else 0.5)])
