@@ -4,6 +4,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.base import clone
@@ -145,7 +146,11 @@ def test_lightgbms_forest_always_samples():
             ),
             "iterations",
         ),
-        (HistGradientBoostingRegressor(max_iter=500, early_stopping=True), "max_iter"),
+        pytest.param(
+            HistGradientBoostingRegressor(max_iter=500, early_stopping=True),
+            "max_iter",
+            marks=pytest.mark.skipif(sklearn.__version__.startswith("1.6"), reason="no X_val"),
+        ),
     ],
     ids=[
         "xgboost",
