@@ -57,7 +57,7 @@ def best_so_far(
     direction = sign(next(iter(named.values())).study.log.objective.mode)
     low, high = shown_range(direction * np.concatenate([table.iloc[:, 0] for table in tables]))
     margin = (high - low) / 10 or max(abs(low), 1) / 10
-    axes.set_ylim(sorted([direction * (low - margin), direction * (high + margin)]))
+    axes.set_ylim(*sorted([direction * (low - margin), direction * (high + margin)]))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(lines, [_plain(str(name)) for name in named])
     return axes

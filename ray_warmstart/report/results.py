@@ -20,7 +20,7 @@ def progress(trials: Trials, objective: Objective) -> list[Figure]:
     scale, direction = Scale.of(trials, objective), sign(objective.mode)
     means = trials.ranking.means[:, trials.goal.objectives.index(objective)]
     best = direction * np.fmin.accumulate(np.where(trials.kinds == "diverged", np.nan, means))
-    best = best.clip(*sorted([scale.best, scale.edge]))
+    best = best.clip(min(scale.best, scale.edge), max(scale.best, scale.edge))
     numbers = [int(name) for name in trials.names if name.isdecimal() and len(name) < 10]
     is_numbered = len(numbers) == len(trials) and numbers == sorted(numbers)
     axes = {"Trial": np.array(numbers if is_numbered else range(1, len(trials) + 1), dtype=float)}

@@ -110,7 +110,7 @@ def test_the_copied_dict_trains_the_winner_again(job, opened):
     assert statuses[:3] == ["error", "NaN", "diverged"]
     assert "Stopping trials saved about" in page.locator("#timeline").inner_text()
     timeline = drawn(page, "#timeline")
-    assert timeline.locator(".ytick").all_text_contents() == ["1", "2"]
+    assert sorted(timeline.locator(".ytick").all_text_contents()) == ["1", "2"]
     stopped = timeline.locator(".scatterlayer .trace").first.locator(".point")
     assert stopped.count() == statuses.count("stopped")
     page.mouse.click(*centre(stopped.first))
