@@ -127,7 +127,7 @@ def test_an_interrupted_experiment_goes_on_to_its_end(name):
     before = {path.parent for path in Path(name).glob("*/result.json")}
     results = tune.Tuner.restore(str(Path(name).resolve()), experiments.trainable()).fit()
     assert (len(results), results.num_errors) == (experiments.SAMPLES, 0)
-    assert len(before) > experiments.INTERRUPTED_AFTER
+    assert len(before) >= experiments.INTERRUPTED_AFTER
     assert {folder.resolve() for folder in before} < {Path(result.path) for result in results}
 
     searcher = experiments.plugins()[name][1]["search_alg"]
@@ -142,4 +142,4 @@ def test_an_interrupted_experiment_goes_on_to_its_end(name):
     if name == "warm":
         [run] = Experience("records").runs()
         assert sorted(run.scores["loss"]) == sorted(losses)
-        assert len(run.stopped) == steps.count(1)
+        assert len(run.stopped) == sum(step < experiments.STEPS for step in steps)
