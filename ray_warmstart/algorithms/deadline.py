@@ -1,4 +1,7 @@
-"""Spending a time budget: cheap trials first, then the best one that will end in time."""
+"""Spending a time budget: cheap trials first, then the best one that will end in time.
+
+Under our scheduler, a trial need only end in time: poor ones are cheap because they are stopped.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +12,8 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from ray_warmstart.models.cost import BY_NAME, GUESSED, MOST_TRIALS, SHORTEST, CostModel, Timing
+from ray_warmstart.models.curves import planned_budgets
+from ray_warmstart.models.lengths import whole_seconds
 from ray_warmstart.records import Trial, TrialLog
 from ray_warmstart.roles import read_roles
 from ray_warmstart.space.core import MIDDLE, Space
@@ -73,7 +78,7 @@ class Deadline:
     timing: Timing | None = None
 
     def is_final(self, log: TrialLog) -> bool:
-        return self._is_final(self._typical(self._fit(log)))
+        return log.scheduled is None and self._is_final(self._typical(self._fit(log)))
 
     def anchor(self, log: TrialLog) -> Array:
         """The best trial with its fidelity left open, once there are a few. Otherwise no row."""
@@ -86,20 +91,23 @@ class Deadline:
 
     def __call__(self, log: TrialLog) -> Callable[[Array], Array]:
         if (predict := self._fit(log)) is None:
-            return lambda rows: -PLAN.cooling * read_roles(self.space).log_time(rows)
+            cooling = PLAN.cooling if log.scheduled is None else 0
+            return lambda rows: -cooling * read_roles(self.space).log_time(rows)
         # Were no time allowed, the rows whose time is least certain would seem likeliest to fit.
-        quickest = min((trial.seconds for trial in _timed(log)), default=0)
+        quickest = min(log.cached(_timed).values(), default=0)
         typical = self._typical(predict)
         available = max(self.left - self.overhead, 1.5 * quickest, SHORTEST)
         # A trial gains nothing by being quicker than this: the trials would run out first.
         spare = (self.left - PLAN.final_share * self.budget) / max(self.turns - 1, 1)
         free = np.log(max(spare, self.overhead, SHORTEST))
         longest = max(np.log(max(PLAN.trial_share * self.budget, 1.5 * typical)), free)
-        best, is_timed = self.anchor(log), bool(_timed(log))
+        best, is_timed = self.anchor(log), bool(log.cached(_timed))
 
         def weight(rows: Array) -> Array:
             mean, deviation = predict(rows)
             weights = PLAN.caution * log_ndtr((np.log(available) - mean) / deviation)
+            if log.scheduled is not None:
+                return np.asarray(weights)
             if not is_timed:
                 first = np.log(max(PLAN.first_share * self.left, np.exp(free)))
                 weights -= 3 * PLAN.steepness * (mean - first).clip(0)
@@ -140,20 +148,23 @@ class Deadline:
     def _fit(self, log: TrialLog) -> Predict | None:
         """None if nothing is known of any row's time."""
         guess = self.timing.seconds if self.timing else read_roles(self.space).log_time
-        if not (timed := _timed(log)):
+        if not (timed := log.cached(_timed)):
             if self.timing is None:
                 return None
             return lambda rows: (guess(rows), np.full(len(rows), GUESSED.speed))
         seen, features = np.array([trial.row for trial in timed]), self.space.features
-        seconds = np.maximum([trial.seconds for trial in timed], SHORTEST)
+        seconds = np.maximum([*timed.values()], SHORTEST)
         settings = BY_NAME if self.timing is None else GUESSED
         model = CostModel(features(seen, MIDDLE), guess(seen), seconds, settings)
         return lambda rows: model.predict(features(rows, MIDDLE), guess(rows))
 
 
-def _timed(log: TrialLog) -> list[Trial]:
-    pairs = zip(log, log.statuses(), strict=True)
-    timed = [
-        trial for trial, status in pairs if status == "finished" and 0 <= trial.seconds < np.inf
-    ]
-    return timed[-MOST_TRIALS:]
+def _timed(log: TrialLog) -> dict[Trial, float]:
+    """The seconds of whole trainings. Under a scheduler, few finish, so the others' pace counts."""
+    lengths = np.full(len(log), np.nan) if log.scheduled is None else planned_budgets(log)
+    seconds = {
+        trial: trial.seconds if status == "finished" else whole_seconds(trial, length)
+        for trial, status, length in zip(log, log.statuses(), lengths.tolist(), strict=True)
+        if status != "failed"
+    }
+    return dict([pair for pair in seconds.items() if 0 <= pair[1] < np.inf][-MOST_TRIALS:])

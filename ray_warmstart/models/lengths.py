@@ -89,6 +89,14 @@ def length_readings(
     return [reading for doubt, reading in found if doubt < found[0][0] + MARGIN][:MOST_READINGS]
 
 
+def whole_seconds(trial: Trial, length: float) -> float:
+    """The time of a whole training, or NaN. Its first report may include a long set-up."""
+    if not (trial.reports and (done := trial.budget - trial.reports[0].budget) > 0):
+        return math.nan
+    pace = (trial.seconds - trial.reports[0].seconds) / done
+    return trial.seconds + pace * max(length - trial.budget, 0)
+
+
 def _candidates(
     numbers: Mapping[str, Array], roles: Roles, finished: int
 ) -> Iterator[tuple[int, dict[str, int]]]:

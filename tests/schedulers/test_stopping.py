@@ -122,6 +122,18 @@ def test_it_takes_more_evidence_to_stop_a_trial_that_no_other_could_replace(limi
     assert first_wave(**limits) < 0.7 * first_wave()
 
 
+def test_under_a_deadline_the_searcher_picks_what_ends_in_time_and_not_what_is_cheapest():
+    """More epochs are better. A set-up of three steps' time comes before each trial's first."""
+
+    def train(config):
+        curve = annealed("epochs")(config)
+        return [(1 + 3 * (step == 0), result) for step, (_, result) in enumerate(curve)]
+
+    searcher = SMACSearch({"x": SPACE["x"], "epochs": tune.randint(5, 200)}, "loss", "min", seed=0)
+    experiment = Replay(train, HyperUCBScheduler(max_t=200), searcher, 12, deadline=150).run(70)
+    assert 40 < np.median([trial.config["epochs"] for trial in experiment.trials[12:]]) < 130
+
+
 def test_the_reduction_factor_sets_how_many_are_stopped():
     steps = [trained(replay(HyperUCBScheduler(max_t=27, reduction_factor=f), 30)) for f in (1.2, 9)]
     assert steps[0] > 1.3 * steps[1]

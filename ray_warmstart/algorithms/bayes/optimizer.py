@@ -101,7 +101,7 @@ class BayesianOptimizer:
         weights, gains = guidance.weights(log), list[tuple[float, LogGain]]()
         starts, steps, source = self._starts, LOOP.steps, "design"
 
-        if follows and (is_final or history.evidence < TRUST.portfolio_trials):
+        if follows and (is_final or len(history.rows) < TRUST.portfolio_trials):
             source = "experience"
             if rng.random() < LOOP.wave_share * (1 - LOOP.wave / max(len(history.pending), 1)):
                 task, weight = (

@@ -17,7 +17,7 @@ from scipy.special import ndtr
 from ray_warmstart.algorithms.fidelity.settings import HyperUCBSettings
 from ray_warmstart.models.curves import JobCurves, at_stages, row_of, stage_at
 from ray_warmstart.models.forecast import END, Forecast
-from ray_warmstart.models.lengths import LengthReading
+from ray_warmstart.models.lengths import LengthReading, whole_seconds
 from ray_warmstart.records import LARGEST, Goal, Objective, Report, Trial, TrialLog, sign
 from ray_warmstart.records.history import REFIT_GROWTH
 from ray_warmstart.space.parameters import Array
@@ -148,10 +148,11 @@ class _Standings:
                 self._forecasts[column] = metric, forecast, _new_trial_gain(forecast)
                 if limit is not None and forecast.stages.max() == END:
                     self._limits[column] = forecast.score(limit)
-        seconds = np.array([trial.seconds / self._share(trial) for trial in curves.trials])
+        lengths = [reading.length(trial.config) for trial in curves.trials]
+        seconds = np.array([*map(whole_seconds, curves.trials, lengths)])
         self._seconds = np.sort(seconds[np.isfinite(seconds)])
         # Before most trials' first report, a long trial would be compared with their later results.
-        firsts = [t.reports[0].budget / reading.length(t.config) for t in curves.trials]
+        firsts = np.divide([trial.reports[0].budget for trial in curves.trials], lengths)
         self._first_stage = max(stage_at(np.quantile(firsts, STOPPING.reported, method="lower")), 0)
 
     def is_due(self, trial: Trial, before: float) -> bool:
@@ -162,8 +163,8 @@ class _Standings:
 
     def lacks(self, trial: Trial) -> bool:
         """Whether too few trials had been as far as this one when the forecasts were fitted."""
-        share, forecasts = self._share(trial), self._forecasts.values()
-        counts = [(forecast.stages >= stage_at(share)).sum() for _, forecast, _ in forecasts]
+        share = trial.budget / self._reading.length(trial.config)
+        counts = [(f.stages >= stage_at(share)).sum() for _, f, _ in self._forecasts.values()]
         return share > 1 or min(counts, default=0) < STOPPING.few_at_stage
 
     def worth(self, seconds_left: float) -> float:
@@ -193,9 +194,6 @@ class _Standings:
         elif not ranks:
             return False
         return bool(((rivals <= bounds).all(axis=1) & (rivals < bounds).any(axis=1)).any())
-
-    def _share(self, trial: Trial) -> float:
-        return trial.budget / self._reading.length(trial.config)
 
 
 def is_clearly_behind(
