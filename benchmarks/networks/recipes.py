@@ -26,6 +26,8 @@ from ray_warmstart.transfer import network_model
 SOURCE = "published recipes"
 HELD_OUT = {"ViT", "MoCo", "HiFi-GAN", "BERT", "RoBERTa", "DDPM", "FLUX", "GPS", "atari"}
 """A third of each domain's families, drawn by the checksums of their names before any fit."""
+RELATIVES = {"bert-tiny", "minilm", "model soups", "step-back"}
+"""The groups of sweeps that have networks of those families."""
 SUGGESTIONS = 3
 WIDE = {
     "lr": tune.loguniform(1e-6, 30),
@@ -112,7 +114,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
-    known = [sweep for sweep in all_sweeps(args.data) if sweep.group not in HELD_OUT]
+    known = [sweep for sweep in all_sweeps(args.data) if sweep.group not in HELD_OUT | RELATIVES]
     with patch.object(network_model, "shipped_prior", cache(lambda model: fit(model, known))):
         scores = {
             recipe.task.name: pd.DataFrame(score(recipe, seed) for seed in range(args.seeds)).mean()

@@ -54,7 +54,9 @@ class Roles(dict[str, str]):
     def role(self, key: str) -> str | None:
         """Of any key, as it would be read beside these."""
         if (name := self.spelling(key)) != key or key in self.given:
-            return name if name in ALL_ROLES else role_of(name, (*self.contexts, *CONTEXTS))
+            if name in ALL_ROLES:
+                return name
+            return role_of(name, self.contexts) or role_of(name, (*CONTEXTS,))
         return role_of(key, self.contexts)
 
     def having(self, *roles: str) -> list[str]:
@@ -143,7 +145,8 @@ def _contexts(keys: list[str], model: str) -> tuple[str, ...]:
     text = snake_case(" ".join(keys))
     shown = [name for name, sign in spellings.SIGNS.items() if whole_words(sign).search(text)]
     if model:
-        shown = [name for name in shown if name not in ALGORITHMS]
-        shown.insert(0, "lora" if model == "fine_tuning" else model)
+        shown = [model, *(name for name in shown if name not in ALGORITHMS)]
+    if model == "fine_tuning" and any(role_of(key, ("lora",)) == "rank" for key in keys):
+        shown.append("lora")
     algorithm = [name for name in shown if name in ALGORITHMS][:1]
     return (*algorithm, *(name for name in CONTEXTS if name in shown and name not in ALGORITHMS))

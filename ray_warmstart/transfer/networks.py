@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ray_warmstart.models.prior import Hypothesis
 from ray_warmstart.encoders.network import NETWORK
 from ray_warmstart.experience.task import Task
 from ray_warmstart.families.networks import NETWORKS, is_beyond_scikit_learn
 from ray_warmstart.families.networks.features import RATE, Term
 from ray_warmstart.families.networks.features import SETTINGS as KNOWN_ROLES
+from ray_warmstart.models.prior import Hypothesis
 from ray_warmstart.models.surfaces import SHIFT
 from ray_warmstart.records import Run
 from ray_warmstart.roles import SpaceRoles, read_roles
@@ -123,9 +123,12 @@ def network_evidence(name: str, task: Task, space: Space) -> Evidence | None:
 
 
 def network_reading(name: str, space: Space) -> str:
-    """Which key was taken for which setting, for the start-up log."""
+    """What the prior assumes or leaves out, for the start-up log."""
     roles = read_roles(space, name)
-    text, odds = roles.describe(), NETWORKS[name].likely_optimizers(roles)
+    text, odds = (
+        f"The search starts from the prior for {name!r}.",
+        NETWORKS[name].likely_optimizers(roles),
+    )
     if "optimizer" not in roles.keys_by_role and len(odds) > 1:
         text += " To save finding out the optimiser, add 'optimizer' to the space as a constant."
     unknown = [repr(space.parameters[column].name) for column in _unknown(space, roles)]

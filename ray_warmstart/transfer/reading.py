@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ray_warmstart.families import CHOICES, FAMILIES
-from ray_warmstart.families.metrics import recorded_metric
+from ray_warmstart.roles.metrics import recorded_metric
 from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.transfer.classifier import classifier_projections
 from ray_warmstart.transfer.networks import network_family, network_reading
@@ -16,7 +16,7 @@ def reading(prior: TransferPrior, metric: str | None) -> list[str]:
     if task.certainty != "certain":
         lines.append(f"The target's whole numbers are taken to mean {task.kind}.")
     if "built-in" in parts and (network := network_family(task, prior.space)):
-        lines.append(f"{network}: {network_reading(network, prior.space)}")
+        lines.append(network_reading(network, prior.space))
     elif "built-in" in parts:
         score = "RMSE" if task.kind == "regression" else recorded_metric(metric) or "loss"
         lines.append(f"For {metric!r}, the built-in runs are judged by their {score}.")

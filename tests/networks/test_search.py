@@ -2,12 +2,13 @@
 
 import math
 import pickle
+from functools import partial
 
 import pandas as pd
 import pytest
 from ray import tune
 
-from benchmarks.replay.simulator import Replay
+from benchmarks.simulator import Replay
 from ray_warmstart import Experience, HyperUCBScheduler, Task, WarmStartSearch
 from tests.support.driving import drive
 
@@ -91,3 +92,24 @@ def test_a_restored_search_goes_on_exactly():
     drive(original, loss, 3)
     copy = pickle.loads(pickle.dumps(original))
     assert drive(copy, loss, 2, first=3) == drive(original, loss, 2, first=3)
+
+
+def test_roles_reach_the_prior_and_the_users_own_runs(tmp_path):
+    def search(name):
+        options = {"task": Task("fine_tuning", name), "experience": Experience(tmp_path)}
+        return WarmStartSearch({"h1": SPACE["lr"]}, "loss", "min", roles={"h1": "lr"}, **options)
+
+    assert 1e-5 < search("new").suggest("first")["h1"] < 2e-4
+    trials = pd.DataFrame({"learning_rate": [1e-5, 0.25], "loss": [1, 0]})
+    Experience(tmp_path).add(trials, task=Task("fine_tuning", "old"), metric="loss", mode="min")
+    assert search("old").suggest("first") == {"h1": 0.25}
+
+
+class SGD:
+    pass
+
+
+def test_a_tuner_does_not_hide_a_constant_optimizer(tuner):
+    space = {"lr": SPACE["lr"], "optimizer": partial(SGD, momentum=0.9)}
+    results = tuner(lambda config: {"loss": 0}, searcher(space=None), space, 1).fit()
+    assert results[0].config["lr"] > 0.01

@@ -94,6 +94,7 @@ def test_only_rows_with_adapters_get_their_rates(model):
         return config["lr"]
 
     assert rate({"lr": RATES, "use_peft": False, "lora_r": 8}) < 5e-5
+    assert rate({"lr": RATES, "lora": {"r": 0}}) < 5e-5
     assert rate({"lr": RATES, "use_peft": True, "lora_r": 8}) > 1e-4
     space, rates = {"m": tune.choice([{"lr": RATES}, {"lr": RATES, "lora_r": 8}])}, {}
     for config in Experience.builtin().suggest(Task.from_network(7e9, model=model), space, 6):
@@ -124,12 +125,27 @@ def test_the_rate_follows_the_scaling_rules():
 
     bert = rate("fine_tuning", 1.1e8)
     assert 1e-5 < bert < 1e-4
+    assert rate("fine_tuning", 1.1e8, alpha=0.5) == bert  # with no rank, that is not LoRA's
     assert rate("fine_tuning", 4e6) > 2 * bert
     assert rate("fine_tuning", 1.1e8, r=8) > 5 * bert  # that is LoRA
     assert rate("lora", 7e9, lora_alpha=256) < rate("lora", 7e9, lora_alpha=4) / 2
     assert rate("llm_pretraining", 1e10) < rate("llm_pretraining", 1e8) / 2
     assert rate("neural_network", 1e6, 1e7) < rate("neural_network", 1e6, 1e3) / 2
     assert rate("neural_network", 1e6, batch_size=4) < rate("neural_network", 1e6, batch_size=1024)
+
+
+def test_large_networks_start_as_practice_has_it():
+    """Sweeps of tiny models favour less momentum, more dropout and faster target networks."""
+    wide = {"lr": RATES, "momentum": tune.uniform(0.5, 0.999), "optimizer": "sgd"}
+    resnet = first(wide | {"batch_size": 256, "epochs": 90}, parameters=2.6e7, examples=1_280_000)
+    assert 0.87 < resnet["momentum"] < 0.95
+    assert 0.03 < resnet["lr"] < 0.3
+    dropout = tune.uniform(0, 0.5)
+    assert first({"dropout": dropout}, parameters=8.6e7, examples=1_280_000)["dropout"] < 0.07
+    assert first({"lora_dropout": dropout}, "lora", 7e9)["lora_dropout"] < 0.07
+    atari = first(search_space("dqn"), "dqn", 1.7e6, 10_000_000)
+    assert atari["target_update_interval"] > 500
+    assert atari["batch_size"] <= 64
 
 
 def test_activations_may_be_classes():

@@ -15,7 +15,7 @@ from sklearn.svm import SVC, SVR
 
 from ray_warmstart import Experience, Task, WarmStartSearch, search_space
 from ray_warmstart.families import vocabulary
-from ray_warmstart.families.metrics import implied_kind, recorded_metric
+from ray_warmstart.roles.metrics import implied_kind, recorded_metric
 from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.matching.sources import TableShape
 from ray_warmstart.space.tune import from_tune

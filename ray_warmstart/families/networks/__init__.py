@@ -17,7 +17,7 @@ from ray_warmstart.families.networks.features import (
     terms,
 )
 from ray_warmstart.records import Description
-from ray_warmstart.roles import SpaceRoles, role_of
+from ray_warmstart.roles import Roles, SpaceRoles
 from ray_warmstart.roles.keys import TRANSFORM
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.sources import Source, Vocabulary, split_key
@@ -31,12 +31,13 @@ SGD, PLAIN_SGD = AssumedOptimizer("sgd"), AssumedOptimizer("sgd", momentum=0)
 class NetworkVocabulary(Vocabulary):
     """It matches keys between a user's runs by their roles."""
 
-    contexts: tuple[str, ...] = ()
+    model: str = ""
 
     def name(self, key: str) -> str:
-        role, last = role_of(key, self.contexts), split_key(key)[1]
+        roles = Roles([key], self.roles, self.model)
+        role, last = roles.get(key), split_key(roles.spelling(key))[1]
         if role not in SETTINGS:
-            return last
+            return last if roles.has_bearing(key) else ""
         transform = TRANSFORM.search(last)
         return (transform[0] if transform else "") + role.removeprefix("micro_")
 
@@ -87,8 +88,8 @@ class NetworkFamily:
         return {optimizer: p / sum(odds.values()) for optimizer, p in odds.items()}
 
 
-def _vocabulary(hint: str, *contexts: str) -> NetworkVocabulary:
-    return NetworkVocabulary(dict.fromkeys(sorted(SETTINGS)), hint=hint, contexts=contexts)
+def _vocabulary(hint: str, model: str = "") -> NetworkVocabulary:
+    return NetworkVocabulary(dict.fromkeys(sorted(SETTINGS)), hint=hint, model=model)
 
 
 FROM_SCRATCH = (
