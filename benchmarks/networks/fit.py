@@ -30,6 +30,8 @@ MOST_TASKS = 40
 """Of one source."""
 BEST_SHARE, FEWEST_BEST = 0.1, 3
 """Which of a sweep's rows show where its optimum is."""
+MOST_VARIANCE = 0.8
+"""They show nothing if their variance is above this share of all rows', as by chance."""
 TASK_DEVIATION, RECIPE_DEVIATION, SWEEP_DEVIATION = 0.7, 0.7, 1.5
 """Of a task's and a source's offsets, in the rule's deviations between tasks.
 
@@ -130,8 +132,9 @@ def _optimum(best: Array, tried: Array) -> tuple[float, float] | None:
     if len(best) < FEWEST_BEST or np.ptp(tried) < 1e-9:
         return None
     variance = best.var() + tried.var() / len(best)
-    if (precision := 1 / variance - 1 / tried.var()) <= 0:
+    if variance > MOST_VARIANCE * tried.var():
         return None
+    precision = 1 / variance - 1 / tried.var()
     peak = (best.mean() / variance - tried.mean() / tried.var()) / precision
     # A peak beyond the range is only a bound, which a rule that is beyond it too agrees with.
     low, high = min(tried.min(), 0), max(tried.max(), 0)

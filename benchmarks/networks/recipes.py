@@ -26,8 +26,8 @@ from ray_warmstart.transfer import network_model
 SOURCE = "published recipes"
 HELD_OUT = {"ViT", "MoCo", "HiFi-GAN", "BERT", "RoBERTa", "DDPM", "FLUX", "GPS", "atari"}
 """A third of each domain's families, drawn by the checksums of their names before any fit."""
-RELATIVES = {"bert-tiny", "minilm", "model soups", "step-back"}
-"""The groups of sweeps that have networks of those families."""
+RELATIVES = {"bert-tiny", "minilm", "model soups", "step-back", "Swin"}
+"""Sweeps and recipes with networks like those. They are neither fitted to nor scored."""
 SUGGESTIONS = 3
 WIDE = {
     "lr": tune.loguniform(1e-6, 30),

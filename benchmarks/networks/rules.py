@@ -83,21 +83,26 @@ REINFORCEMENT = SHARED | {
 RL_SHIFTS = OPTIMIZERS | {"parameters": (-0.15, 0.05), "batch_size": (0.25, 0.15)}
 RL_SHIFTS |= {"seen": (-0.15, 0.05)}
 
-GROWTH = {"batch_size": 0.3, "dropout": -0.1}
-"""Slopes of optima against the number of examples. A batch's is on top of the usual batch's 0.2."""
-RL_GROWTH = {"batch_size": -0.2, "target_interval": 0.4, "learning_starts": 0.6, "buffer_size": 0.5}
+GROWTH = {"batch_size": (0.0, 0.3), "dropout": (-0.1, -0.15)}
+"""Slopes of optima against parameters and examples. A batch's adds to the usual batch's 0.2."""
+RL_GROWTH = {
+    "batch_size": (0.0, -0.2),
+    "target_interval": (0.0, 0.4),
+    "learning_starts": (0.0, 0.6),
+    "buffer_size": (0.0, 0.5),
+}
 
 
 def _prior(
-    terms: dict[str, Any], shifts: dict[str, Any], growth: dict[str, float] = GROWTH
+    terms: dict[str, Any], shifts: dict[str, Any], growth: dict[str, Any] = GROWTH
 ) -> NetworkPrior:
     coefficients = {}
     for name, (optimum, deviation, below, above) in terms.items():
         coefficients[f"{name}.optimum"] = optimum, deviation
         coefficients[f"{name}.below"] = log10(below), CURVATURE_DEVIATION
         coefficients[f"{name}.above"] = log10(above), CURVATURE_DEVIATION
-        sizes = dict.fromkeys(["parameters", "examples"], (0.0, SIZE_DEVIATION * deviation))
-        sizes["examples"] = growth.get(name, 0.0), sizes["examples"][1]
+        pairs = zip(["parameters", "examples"], growth.get(name, (0.0, 0.0)), strict=True)
+        sizes = {size: (slope, SIZE_DEVIATION * deviation) for size, slope in pairs}
         slopes = shifts if name == "learning_rate" else {} if name in OPTIMIZERS else sizes
         coefficients |= {f"{name}.{predictor}": slope for predictor, slope in slopes.items()}
     return NetworkPrior(coefficients)

@@ -126,7 +126,7 @@ def network_reading(name: str, space: Space) -> str:
     """What the prior assumes or leaves out, for the start-up log."""
     roles = read_roles(space, name)
     text, odds = (
-        f"The search starts from the prior for {name!r}.",
+        f"The prior is for {name!r}.",
         NETWORKS[name].likely_optimizers(roles),
     )
     if "optimizer" not in roles.keys_by_role and len(odds) > 1:

@@ -1,1 +1,0 @@
-"""Schedulers, replayed on a simulated clock."""

@@ -1,3 +1,0 @@
-from benchmarks.simulator import Config, Replay, Training
-
-__all__ = ["Config", "Replay", "Training"]
