@@ -73,6 +73,24 @@ def test_a_configuration_that_fails_in_a_cell_or_lacks_one_cannot_win():
     assert searcher.best().config == {"x": 0.5}
 
 
+def test_a_cell_that_is_run_again_under_a_new_id_mends_its_configuration():
+    searcher = line(points_to_evaluate=[{"x": 0.5}])
+    config = searcher.suggest("failed")
+    searcher.on_trial_complete("failed", error=True)
+    drive(searcher, lambda _: 3, 1)
+    searcher.on_trial_complete("again", {"loss": 1, "config": config})
+    assert searcher.best().observed == 2
+
+
+def test_cells_that_a_snapshot_lacks_are_started_again_and_those_it_adds_are_not():
+    study = line(cells=3).study
+    first, lost = study.ask("first"), study.ask("lost")
+    study.forget([study.find("lost", {})])
+    study.recover("unknown", first | {"seed": 2})
+    assert study.ask("next") == lost
+    assert study.ask("new")["x"] != first["x"]
+
+
 def test_every_objective_and_limit_goes_by_its_mean():
     goal = {"metric": ["loss", "size"], "mode": ["min", "min"], "outcome_constraints": ["ms <= 8"]}
     searcher = line(**goal, points_to_evaluate=[{"x": x} for x in (0.25, 0.5, 1)])
