@@ -286,11 +286,12 @@ def _take(params: Params, rows: Rows, length: int) -> Params:
     }
 
 
-def _length(data: Any) -> int | None:
+def _length(data: Any) -> int:
+    """The number of rows, or -1 for anything that has none."""
     if hasattr(data, "shape"):
-        return next(iter(data.shape), None)
+        return next(iter(data.shape), -1)
     if isinstance(data, str | Mapping):
-        return None
+        return -1
     if hasattr(data, "__len__"):
         return len(data)
-    return len(np.asarray(data)) if hasattr(data, "__array__") else None
+    return len(np.asarray(data)) if hasattr(data, "__array__") else -1

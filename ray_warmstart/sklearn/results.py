@@ -16,6 +16,7 @@ from sklearn.exceptions import FitFailedWarning
 
 from ray_warmstart.sklearn.fitting import Fold, Job, Params, Recipe, Scores
 from ray_warmstart.sklearn.spaces import Inputs
+from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
 FEWEST_ALIKE = 3
@@ -54,7 +55,7 @@ class Candidate:
         return values
 
 
-def estimated_means(values: Array, dropped: Array) -> Array:
+def estimated_means(values: Array, dropped: Mask) -> Array:
     """Each candidate's mean over all folds, from a row of values for each.
 
     Some folds are easier than others. So a dropped candidate's is the mean of the whole ones,
@@ -136,7 +137,7 @@ def _one(scores: Scores, key: str | None) -> float:
     return scores[key] if key in scores else next(iter(scores.values()))
 
 
-def _ranks(means: Array, dropped: Array) -> Array:
+def _ranks(means: Array, dropped: Mask) -> Array:
     """The whole candidates, then the dropped ones, then those with no score."""
     order = rankdata(-np.where(np.isnan(means), -np.inf, means), "dense")
     tiers = np.where(np.isnan(means), 2, dropped)
@@ -147,9 +148,8 @@ def _column(params: Sequence[Params], key: str) -> np.ma.MaskedArray[Any, Any]:
     """Masked where a candidate lacks the key. Anything but numbers is kept as objects."""
     values = {i: each[key] for i, each in enumerate(params) if key in each}
     is_numeric = all(isinstance(value, int | float) for value in values.values())
-    column = np.ma.masked_all(
-        len(params), np.array([*values.values()]).dtype if is_numeric else "O"
-    )
+    dtype = np.array([*values.values()]).dtype if is_numeric else object
+    column = np.ma.MaskedArray(np.empty(len(params), dtype), mask=True)
     for i, value in values.items():
         column[i] = value
     return column

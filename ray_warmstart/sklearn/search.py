@@ -118,7 +118,7 @@ class WarmStartSearchCV(RandomizedSearchCV):  # type: ignore[misc]
         """Clones share a lineage, which begins the id of each run that one of them records."""
         other = super().__sklearn_clone__()
         if self.experience is not None:
-            other._lineage = vars(self).setdefault("_lineage", _random_digits())
+            other._lineage = self.__dict__.setdefault("_lineage", _random_digits())
         return other
 
     def set_callbacks(self, *callbacks: Any) -> Self:
@@ -142,9 +142,9 @@ class WarmStartSearchCV(RandomizedSearchCV):  # type: ignore[misc]
         candidates = self._search(job)
         self.cv_results_ = cv_results(candidates, len(job.splits), self.error_score)
         names = score_names(candidates)
-        self.multimetric_, self.n_splits_, self.scorer_ = bool(names), len(job.splits), job.scorer
-        if scorers := self._several_scorers():
-            self.scorer_ = {k: check_scoring(self.estimator, one) for k, one in scorers.items()}
+        scorers = {k: check_scoring(self.estimator, s) for k, s in self._several_scorers().items()}
+        self.multimetric_, self.n_splits_ = bool(names), len(job.splits)
+        self.scorer_ = scorers or job.scorer
         self._check_refit(names)
         warn_if_alike(candidates, job, self._scorer_key())
         if self.refit or not names:
@@ -153,7 +153,7 @@ class WarmStartSearchCV(RandomizedSearchCV):  # type: ignore[misc]
             best, began = candidates[self.best_index_], time.monotonic()
             self.best_estimator_ = job.refit(best.recipe, [*best.folds.values()])
             self.refit_time_ = time.monotonic() - began
-            vars(self).pop("feature_names_in_", None)  # from an earlier fit
+            self.__dict__.pop("feature_names_in_", None)  # from an earlier fit
             if hasattr(self.best_estimator_, "feature_names_in_"):
                 self.feature_names_in_ = self.best_estimator_.feature_names_in_
         return self
@@ -230,8 +230,8 @@ class WarmStartSearchCV(RandomizedSearchCV):  # type: ignore[misc]
         """In a nested cross-validation, their winners were chosen on this search's test rows."""
         if not isinstance(store, Experience):
             return store
-        lineage = vars(self).setdefault("_lineage", _random_digits())
-        own, view = vars(self).setdefault("_recorded", set()), copy(store)
+        lineage = self.__dict__.setdefault("_lineage", _random_digits())
+        own, view = self.__dict__.setdefault("_recorded", set()), copy(store)
         view.runs = partial(_runs_outside, store, lineage, own)  # type: ignore[method-assign]
         return view
 
