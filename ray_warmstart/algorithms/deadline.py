@@ -36,6 +36,7 @@ class PlanSettings:
         trial_share: Experience keeps a cheap trial to about this share, or to a typical one,
         thrift: and one that takes k times as long must promise k ** thrift times the gain.
         steepness: The log weight that a trial loses for each factor of e by which it is too slow.
+        barrier: The same under a scheduler, where a trial that cannot end may look by far the best.
         anchor: A final trial that takes half the remaining time loses this log weight for each
             range of a parameter by which it leaves the best trial, its fidelity aside.
         caution: The power of the probability of ending in time. At 1, the expected gain would be
@@ -51,6 +52,7 @@ class PlanSettings:
     trial_share: float = 0.1
     thrift: float = 0.3
     steepness: float = 8
+    barrier: float = 1000
     anchor: float = 4
     caution: float = 3
     cooling: float = 1
@@ -107,7 +109,8 @@ class Deadline:
             mean, deviation = predict(rows)
             weights = PLAN.caution * log_ndtr((np.log(available) - mean) / deviation)
             if log.scheduled is not None:
-                return np.asarray(weights)
+                too_slow = (mean - np.log(available)).clip(0) * is_timed
+                return np.asarray(weights - PLAN.barrier * too_slow)
             if not is_timed:
                 first = np.log(max(PLAN.first_share * self.left, np.exp(free)))
                 weights -= 3 * PLAN.steepness * (mean - first).clip(0)

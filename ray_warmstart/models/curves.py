@@ -9,9 +9,8 @@ from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.special import ndtr
 
-from ray_warmstart.models.forecast import END, SHARES, Forecast
+from ray_warmstart.models.forecast import END, SHARES, Forecast, share_below
 from ray_warmstart.models.lengths import LengthReading, length_readings
 from ray_warmstart.models.parameters import TrialFeatures
 from ray_warmstart.records import LARGEST, History, Objective, Report, Status, Trial, TrialLog
@@ -172,7 +171,7 @@ def _final_losses(log: TrialLog) -> tuple[Array, Array, Mask]:
     if forecast is not None:
         predicted = forecast.losses(forecast.means)
         if len(whole) > 1 and forecast.stages.max() < END:  # only imports show the final scale
-            predicted = np.quantile(whole.clip(-LARGEST, LARGEST), ndtr(forecast.means))
+            predicted = np.quantile(whole.clip(-LARGEST, LARGEST), share_below(forecast.means))
         places = {trial: place for place, trial in enumerate(log)}
         rows = np.array([places[trial] for trial in trials])
         finals[rows] = np.where(partial[rows], predicted, losses[rows])

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from ray_warmstart.space.parameters import Array
 
@@ -143,9 +142,18 @@ def completed(table: Array) -> Array:
 
 def normal_scores(values: Array, among: Array) -> Array:
     """Ranks among sorted numbers, on a standard normal scale. Ties share one, and NaN gets 0."""
+    from scipy.special import ndtri
+
     ranks = (among.searchsorted(values) + among.searchsorted(values, "right")) / 2
     shares = ranks.clip(0.5, len(among) - 0.5) / len(among)
     return np.where(np.isnan(values), 0, ndtri(shares))
+
+
+def share_below(scores: Array) -> Array:
+    """The inverse of `normal_scores`: a rank between 0 and 1."""
+    from scipy.special import ndtr
+
+    return np.asarray(ndtr(scores))
 
 
 def _earlier(stage: int) -> int:

@@ -43,6 +43,12 @@ class History:
         return len(self.rows) + len(self.pending)
 
     @property
+    def unreported(self) -> Array:
+        """The pending rows that have no predicted loss yet."""
+        known = {row.tobytes() for row in self.rows[self.unknown > 0]}
+        return self.pending[[row.tobytes() not in known for row in self.pending]]
+
+    @property
     def unknown(self) -> Array:
         """`noise`, which is 0 if no loss is projected."""
         return np.zeros(len(self.rows)) if self.noise is None else self.noise

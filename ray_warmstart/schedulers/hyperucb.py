@@ -271,14 +271,12 @@ class HyperUCBScheduler(HyperBandScheduler):
         return self._rules[cell]
 
     def _should_stop(self, controller: Any, name: str) -> bool:
-        def seconds_left() -> float:
+        def has_next() -> bool:
             waiting = (trial.status == Trial.PENDING for trial in self._roster.live.values())
-            has_next = not controller.search_alg.is_finished() or any(waiting)
-            return (self._roster.clock or self._clock).left() if has_next else 0
+            return not controller.search_alg.is_finished() or any(waiting)
 
-        if self._roster.is_dropped(name):
-            return True
-        return self._rule(name).should_stop(self._roster.record(name), seconds_left)
+        record, left = self._roster.record(name), (self._roster.clock or self._clock).left()
+        return self._roster.is_dropped(name) or self._rule(name).should_stop(record, left, has_next)
 
     def _note(self, name: str) -> dict[str, Any]:
         if not self._roster.trials_of(name):

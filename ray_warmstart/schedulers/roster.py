@@ -13,10 +13,10 @@ from ray.tune.result import SHOULD_CHECKPOINT
 from ray.tune.search import ConcurrencyLimiter, Repeater
 from ray.tune.trainable import FunctionTrainable
 from ray.tune.utils import flatten_dict
-from scipy.special import ndtr
 
 from ray_warmstart.algorithms.fidelity.settings import HyperUCBSettings
 from ray_warmstart.clock import Clock
+from ray_warmstart.models.forecast import share_below
 from ray_warmstart.models.parameters import TrialFeatures
 from ray_warmstart.records import Goal, Report, Status, Trial, TrialLog, as_float
 from ray_warmstart.roles.keys import Given
@@ -135,7 +135,7 @@ class Roster:
         records = [*map(self.record, names)]
         expected = np.array([record.expected for record in records])
         if self._study is None or any(record.row is None for record in records):
-            return ndtr(TrialFeatures(records).X[:, 1:]), expected  # the parameters' ranks
+            return share_below(TrialFeatures(records).X[:, 1:]), expected
         return self._study.space.features(np.array([r.row for r in records]), MIDDLE), expected
 
     def _look_at(self, controller: Any) -> None:

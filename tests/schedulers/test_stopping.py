@@ -131,7 +131,21 @@ def test_under_a_deadline_the_searcher_picks_what_ends_in_time_and_not_what_is_c
 
     searcher = SMACSearch({"x": SPACE["x"], "epochs": tune.randint(5, 200)}, "loss", "min", seed=0)
     experiment = Replay(train, HyperUCBScheduler(max_t=200), searcher, 12, deadline=150).run(70)
-    assert 40 < np.median([trial.config["epochs"] for trial in experiment.trials[12:]]) < 130
+    assert 40 < np.median([trial.config["epochs"] for trial in experiment.trials[-8:]]) < 100
+
+
+@pytest.mark.parametrize(("deadline", "finishes"), [(None, False), (60, True)])
+def test_a_trial_that_cannot_end_in_time_stops_no_other(deadline, finishes):
+    """The best is slow, and the others first report when it is well ahead."""
+
+    def train(config):
+        seconds, wait = (0.5, 30) if config["x"] else (4, 0)
+        return [(seconds + wait * (t == 1), {"loss": config["x"] + 1 / t}) for t in range(1, 21)]
+
+    searcher = SMACSearch({"x": SPACE["x"]}, "loss", "min", [{"x": x / 8} for x in range(8)])
+    scheduler = HyperUCBScheduler(max_t=20, grace_period=2, reduction_factor=100)
+    trials = Replay(train, scheduler, searcher, 8, 8, deadline=deadline).run().trials
+    assert (trials[1].steps == 20) == finishes
 
 
 def test_the_reduction_factor_sets_how_many_are_stopped():

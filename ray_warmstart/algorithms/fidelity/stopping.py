@@ -10,9 +10,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtr
 
 from ray_warmstart.algorithms.fidelity.settings import HyperUCBSettings
 from ray_warmstart.models.curves import JobCurves, at_stages, row_of, stage_at
@@ -20,7 +20,7 @@ from ray_warmstart.models.forecast import END, Forecast
 from ray_warmstart.models.lengths import LengthReading, whole_seconds
 from ray_warmstart.records import LARGEST, Goal, Objective, Report, Trial, TrialLog, sign
 from ray_warmstart.records.history import REFIT_GROWTH
-from ray_warmstart.space.parameters import Array
+from ray_warmstart.records.trial import LIVE
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,6 @@ class StoppingSettings:
 
 STOPPING = StoppingSettings()
 
-_WIDTHS = np.linspace(6, 0, 121)
-
 
 class StoppingRule:
     """Judges the running trials of one job, each time that one reaches a further stage.
@@ -84,10 +82,10 @@ class StoppingRule:
         if self._ends_left <= 0:
             self._standings = []
 
-    def should_stop(self, trial: Trial, seconds_left: Callable[[], float]) -> bool:
+    def should_stop(self, trial: Trial, seconds_left: float, has_next: Callable[[], bool]) -> bool:
         """For a live trial, now that its record has its latest report.
 
-        `seconds_left` gives the time in which a new trial could run, which is 0 if none can start.
+        `has_next` says whether another trial could start in its place.
         """
         goal, settings = self._goal, self._settings
         if not settings.grace_period <= trial.budget < math.inf:
@@ -104,11 +102,12 @@ class StoppingRule:
         is_fresh = self._changes_left > 0 and not any(s.lacks(trial) for s in self._standings)
         if not (self._standings and is_fresh):
             self._fit()
-        left, eagerness = seconds_left(), (settings.reduction_factor - 1) / 2
-        return bool(self._standings) and all(
-            standings.rejects(trial, eagerness * standings.worth(left), ranks=not settings.pauses)
-            for standings in self._standings
-        )
+        is_replaced, eagerness = has_next(), (settings.reduction_factor - 1) / 2
+        for standings in self._standings:
+            worth = max(standings.share_within(seconds_left) * is_replaced, STOPPING.idle_worth)
+            if not standings.rejects(trial, eagerness * worth, seconds_left, not settings.pauses):
+                return False
+        return bool(self._standings)
 
     def _fit(self) -> None:
         curves = JobCurves(((trial, trial.status) for trial in self._trials()), self._log)
@@ -151,6 +150,8 @@ class _Standings:
         lengths = [reading.length(trial.config) for trial in curves.trials]
         seconds = np.array([*map(whole_seconds, curves.trials, lengths)])
         self._seconds = np.sort(seconds[np.isfinite(seconds)])
+        self._needed = (seconds - [trial.seconds for trial in curves.trials]) * ~curves.finished
+        self._is_going = curves.finished | [trial.status in LIVE for trial in curves.trials]
         # Before most trials' first report, a long trial would be compared with their later results.
         firsts = np.divide([trial.reports[0].budget for trial in curves.trials], lengths)
         self._first_stage = max(stage_at(np.quantile(firsts, STOPPING.reported, method="lower")), 0)
@@ -167,15 +168,16 @@ class _Standings:
         counts = [(f.stages >= stage_at(share)).sum() for _, f, _ in self._forecasts.values()]
         return share > 1 or min(counts, default=0) < STOPPING.few_at_stage
 
-    def worth(self, seconds_left: float) -> float:
-        """The share of trials that would be of use if they started now."""
-        if not len(self._seconds):
-            return 1 if seconds_left > 0 else STOPPING.idle_worth
-        fitting = self._seconds.searchsorted(seconds_left / STOPPING.slack) / len(self._seconds)
-        return max(float(fitting), STOPPING.idle_worth)
+    def share_within(self, seconds: float) -> float:
+        """The share of the trials that would be of use if they started with so much time left."""
+        fitting = self._seconds.searchsorted(seconds / STOPPING.slack)
+        return float(fitting / len(self._seconds)) if len(self._seconds) else 1
 
-    def rejects(self, trial: Trial, worth: float, *, ranks: bool) -> bool:
-        """Whether its bounds miss a constraint that another trial meets, or else are dominated."""
+    def rejects(self, trial: Trial, worth: float, seconds_left: float, ranks: bool) -> bool:
+        """Whether its bounds miss a constraint that a rival comes nearer to, or else are dominated.
+
+        A rival has finished, or should do so in the time that is left.
+        """
         length = self._reading.length(trial.config)
         if trial.budget >= length or stage_at(share := trial.budget / length) < self._first_stage:
             return False
@@ -185,9 +187,10 @@ class _Standings:
             is_known = not np.isnan(row[0])
             price = worth * (1 - share) * gain
             bounds[column] = _bound(*forecast.predict(row, x), price) if is_known else -np.inf
-        rivals = np.delete(self._means, self._places.get(trial, []), axis=0)
+        is_rival = self._is_going & ~(self._needed > seconds_left)
+        is_rival[self._places.get(trial, [])] = False
         # Within a constraint's limit, all values are equally good.
-        rivals, bounds = np.maximum(rivals, self._limits), np.maximum(bounds, self._limits)
+        rivals, bounds = (np.maximum(x, self._limits) for x in (self._means[is_rival], bounds))
         is_limit = np.isfinite(self._limits)
         if (bounds > self._limits)[is_limit].any():
             rivals, bounds = rivals[:, is_limit], bounds[is_limit]
@@ -239,15 +242,14 @@ def _new_trial_gain(forecast: Forecast) -> float:
     return float(gain * STOPPING.worth / unknown * count / (count + STOPPING.few_trials))
 
 
-def _gain(distance: Array) -> Array:
+def _gain(distance: float) -> float:
     """The expected improvement of a standard normal score on one that is this far ahead."""
-    return np.asarray(
-        np.exp(-(distance**2) / 2) / math.sqrt(2 * math.pi) - distance * ndtr(-distance)
-    )
+    return NormalDist().pdf(distance) - distance * NormalDist().cdf(-distance)
 
 
 def _is_unusable(report: Report, objective: Objective) -> bool:
     return objective.metric in report.metrics and objective.loss_at(report) == math.inf
 
 
-_GAINS = _gain(_WIDTHS)
+_WIDTHS = np.linspace(6, 0, 121)
+_GAINS = np.array([*map(_gain, _WIDTHS)])
