@@ -21,6 +21,7 @@ from benchmarks.networks.trainings.corpora import labelled, next_bytes
 from benchmarks.networks.trainings.supervised import Training
 from ray_warmstart import Task
 from ray_warmstart.builder import build_from_function
+from ray_warmstart.store.bundles import ship
 
 BERT = partial(nets.PretrainedText, "google/bert_uncased_L-2_H-128_A-2")
 MINILM = partial(nets.PretrainedText, "sentence-transformers/all-MiniLM-L6-v2")
@@ -174,12 +175,13 @@ def main() -> None:
     torch.set_flush_denormal(True)
     for sweep in sweeps(args.corpora):
         metric = "loss" if sweep.model == "llm_pretraining" else "error"
-        build_from_function(
+        experience = build_from_function(
             sweep.training,
             args.work / "experience" / sweep.model,
             **{"task": sweep.task(), "space": sweep.space(), "metric": metric, "mode": "min"},
             **{"work": args.work, "trials": max(round(sweep.trials * args.share), 2)},
         )
+        ship(experience.runs())
         print(sweep.model, sweep.name, flush=True)
 
 

@@ -29,6 +29,11 @@ from ray_warmstart.transfer.network_model import ASSUMED, Coefficients
 class NetworkSettings:
     """How tasks are drawn, and how they are compared with results.
 
+    Without the batch as a coordinate, the first suggestions were near 46% of the development
+    recipes, and with it near about 70%. On the development sweeps, the weight on ranges takes the
+    first trial's regret from 0.75 to 0.67, `undescribed` the fifth's from 0.27 to 0.25, and
+    `edge_penalty` the fifth's on SAC from 0.46 to 0.33. Those three are of one seed, and uncertain.
+
     Attributes:
         draws: How many tasks are drawn,
         tasks: and how many of them are kept, favouring those that suit the user's ranges.

@@ -18,8 +18,8 @@ def test_ray_train():
     assert best.metrics["loss"] < 1
 
 
-def test_pb2():
-    check_population("PB2")
+def test_pb2(monkeypatch):
+    check_population("PB2", monkeypatch)
 
 
 def test_lightning():

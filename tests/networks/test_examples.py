@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from ray import tune
+from ray.tune.schedulers import PopulationBasedTraining
 
 from ray_warmstart import Task, WarmStartSearch
 
@@ -29,17 +30,23 @@ def save_tiny_bert(folder, opinions):
     return str(folder)
 
 
-def check_population(method):
+def check_population(method, monkeypatch):
+    first, add = [], PopulationBasedTraining.on_trial_add
+
+    def recording(scheduler, controller, trial):
+        first.append(trial.config["lr"])
+        add(scheduler, controller, trial)
+
+    monkeypatch.setattr(PopulationBasedTraining, "on_trial_add", recording)
     population, results = example("population")["main"](size=3, method=method)
-    first = [result.metrics_dataframe["lr"].iloc[0] for result in results]
-    assert first == pytest.approx([config["lr"] for config in population])
+    assert first == [config["lr"] for config in population]
     assert len({*first}) == 3
     assert not results.errors
     assert results.get_best_result().metrics["accuracy"] > 0.85
 
 
-def test_population_based_training_starts_from_experience():
-    check_population("PBT")
+def test_population_based_training_starts_from_experience(monkeypatch):
+    check_population("PBT", monkeypatch)
 
 
 def test_the_hugging_face_trainer_needs_no_metric_or_mode(tmp_path):
