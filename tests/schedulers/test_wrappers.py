@@ -83,7 +83,7 @@ def test_repeats_end_together_and_a_stopped_mean_is_not_final(method, workers, t
     for stored in run.trials():
         [steps] = {trial.steps for trial in groups[stored.config["x"]]}
         assert (stored.budget, stored.status) == (steps, "finished" if steps == 9 else "stopped")
-        assert stored.reports[0].metrics["loss"] == pytest.approx(loss(stored.config, steps) + 0.2)
+        assert stored.reports[-1].metrics["loss"] == pytest.approx(loss(stored.config, steps) + 0.2)
 
 
 def test_a_batch_limiter_waits_for_the_whole_batch():

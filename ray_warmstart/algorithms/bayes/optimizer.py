@@ -39,6 +39,8 @@ class LoopSettings:
         design: With no experience, so many trials are spread over the space.
         design_width: They keep to this middle share of each range, whose ends are seldom best.
         design_pull: The log weight that such a trial loses for moving across a whole range.
+        explored_share: Under our scheduler, this share of the later trials are design points too,
+            as in BOHB (Falkner et al. 2018). Poor ones cost little, since they are soon stopped.
         wave: With more running trials than this, a growing share of those that follow experience
             are design points instead, each drawn towards the optimum of one plausible task.
         wave_share: The limit of that share.
@@ -50,6 +52,7 @@ class LoopSettings:
     design: int = 8
     design_width: float = 0.75
     design_pull: float = 3
+    explored_share: float = 0.4
     wave: float = 6
     wave_share: float = 0.6
     wave_weights: tuple[float, float] = (0.5, 8)
@@ -98,6 +101,7 @@ class BayesianOptimizer:
         is_final = bool(prior and guidance.deadline and guidance.deadline.is_final(log))
         power = trust(prior, history, log, may_test=not is_final) if prior else 0
         follows = power > 0 and (is_final or rng.random() <= np.sqrt(power))
+        explores = log.scheduled is not None and rng.random() < LOOP.explored_share
         weights, gains = guidance.weights(log), list[tuple[float, LogGain]]()
         starts, steps, source = self._starts, LOOP.steps, "design"
 
@@ -111,7 +115,7 @@ class BayesianOptimizer:
                 weights.append(lambda rows: -weight * task(rows))
             else:
                 gains.append((1, posterior().log_improvement))
-        elif len(log) >= LOOP.design and is_informative(history):
+        elif len(log) >= LOOP.design and is_informative(history) and not explores:
             if ranked is log and guidance.fixed is None and log.scheduled is None:
                 leader = leader_to_repeat(space, history, guidance.trials_left)
                 if leader is not None:
