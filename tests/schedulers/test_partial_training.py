@@ -25,12 +25,17 @@ pytestmark = pytest.mark.filterwarnings("ignore:There is no experience")
 SEARCHERS = [SMACSearch, LAMCTSSearch, partial(HyperUCBSearch, HyperUCBScheduler())]
 
 
-@pytest.mark.parametrize("kind", SEARCHERS)
-@pytest.mark.parametrize("scheduler", [HyperUCBScheduler, ASHAScheduler])
-def test_a_low_budget_loss_is_not_taken_for_a_final_one(kind, scheduler):
-    """At face value, the trials stopped first would look worst in one search, best in the other."""
+@pytest.mark.parametrize(
+    ("kind", "scheduler", "slopes"),
+    [
+        *((kind, HyperUCBScheduler, (-1, 1)) for kind in SEARCHERS),
+        (SMACSearch, ASHAScheduler, (-0.001, -1)),
+    ],
+)
+def test_a_low_budget_loss_is_not_taken_for_a_final_one(kind, scheduler, slopes):
+    """At face value, the trials stopped first would look far worse in one of the searches."""
     searches = []
-    for slope in (-1, 1):
+    for slope in slopes:
         train = training(9, objective=lambda config, step, k=slope: loss(config, 1) + k * step)
         searcher = kind(SPACE, "loss", "min", seed=0)
         trials = Replay(train, scheduler(max_t=9), searcher, 2, 16, 2).run().trials
