@@ -29,6 +29,11 @@ def listed(values: Iterable[object]) -> str:
     return ", ".join(shown[:MOST_LISTED]) + " and more" * (len(shown) > MOST_LISTED)
 
 
+def printable(text: str) -> str:
+    """With control characters as their escapes, since a user's text must not steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def check_one_of(name: str, value: str, options: Collection[str]) -> str:
     if value not in tuple(options):
         raise ValueError(f"{name} must be {' or '.join(map(repr, options))}, not {value!r}.")

@@ -16,6 +16,7 @@ from typing import Any
 
 import click
 
+from ray_warmstart.checks import printable
 from ray_warmstart.store.progress import displayed_by
 
 EXPECTED = (ValueError, OSError, ImportError)
@@ -94,11 +95,6 @@ def reworded(message: object) -> str:
     for python, ours in _REWORDED.items():
         text = text.replace(python, ours)
     return _ARGUMENT.sub(r"--\1", text)
-
-
-def printable(text: str) -> str:
-    """Names are the user's text, which must not steer a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def table(columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> list[str]:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from ray_warmstart.checks import printable
 from ray_warmstart.encoders.encoder import PROBES
 from ray_warmstart.encoders.network import NETWORK
 from ray_warmstart.families import vocabulary
@@ -47,7 +48,7 @@ class Explanation:
     adjustments: pd.DataFrame
 
     def __repr__(self) -> str:
-        parts = [_printable(self.summary)]
+        parts = [printable(self.summary)]
         for title, table in self._sections():
             if title == "Suggestions":  # a configuration is too wide for a table
                 lines = [
@@ -251,13 +252,8 @@ def _title(run: Run) -> str:
 
 def _text(cell: Any) -> str:
     if not isinstance(cell, dict):
-        return _printable(str(cell))
+        return printable(str(cell))
     values = {key: looks(value) for key, value in flatten(cell).items()}
-    return _printable(
+    return printable(
         ", ".join(f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in values.items())
     )
-
-
-def _printable(text: str) -> str:
-    """Names are the user's text, which must not steer a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
