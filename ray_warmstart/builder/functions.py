@@ -15,12 +15,15 @@ from scipy.stats import qmc
 from ray_warmstart.builder.journal import Journal
 from ray_warmstart.checks import check_count, check_one_of
 from ray_warmstart.experience.task import Task, check_task
+from ray_warmstart.families import vocabulary
 from ray_warmstart.records import Run
-from ray_warmstart.space.columns import cells_by_key, exact_columns, flatten, label
+from ray_warmstart.space.columns import cells_by_key, flatten, label
 from ray_warmstart.space.core import Space
+from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.user import UserSpace, read_searched
 from ray_warmstart.store.experience import Experience
 from ray_warmstart.store.folder import digest
+from ray_warmstart.store.privacy import storable
 
 
 def build_from_function(
@@ -49,7 +52,8 @@ def build_from_function(
         raise ValueError("The task needs a name, by which its saved trials are found.")
     check_one_of("mode", mode, ("min", "max"))
     experience, run_id = Experience(output), digest(task.model, task.name)
-    configs = _spread(read_searched(space), check_count("trials", trials, 2), run_id)
+    searched = read_searched(space)
+    configs = _spread(searched, check_count("trials", trials, 2), run_id)
     journal = Journal(Path(work) / "functions" / f"{run_id}.json")
     for position, config in enumerate(configs):
         text = json.dumps({key: label(value) for key, value in flatten(config).items()})
@@ -61,7 +65,8 @@ def build_from_function(
         elif journal.entries[position][0] != text:
             raise ValueError(f"{work} holds this task's trials in another space. Use a new folder.")
     _, scores, seconds = zip(*journal.entries[: len(configs)], strict=True)
-    columns, integers = exact_columns(cells_by_key([*map(flatten, configs)]))
+    flat, matcher = [*map(flatten, configs)], Matcher(searched, vocabulary(task.model))
+    columns, integers, constants = storable(flat, cells_by_key(flat), matcher, searched=False)
     run = Run(
         id=run_id,
         model=task.model,
@@ -70,6 +75,7 @@ def build_from_function(
         descriptions=task.descriptions,
         configs=columns,
         integers=integers,
+        constants=constants or None,
         scores={metric: np.where(np.isfinite(scores), scores, np.nan)},
         modes={metric: mode},
         origins=("explore",) * len(configs),

@@ -20,6 +20,7 @@ from ray_warmstart.records import Status, Trial
 from ray_warmstart.records.early_stops import mark_dropped
 from ray_warmstart.space.columns import flatten, is_absent
 from ray_warmstart.store.files import children, folders, read_bytes
+from ray_warmstart.store.folder import digest
 from ray_warmstart.store.progress import tracked
 from ray_warmstart.store.results import Results
 from ray_warmstart.tune_internals import NOTE, last_result, read_note
@@ -107,7 +108,9 @@ def _trial(filesystem: fs.FileSystem, folder: fs.FileInfo, entry: Any) -> Trial:
             raise FileNotFoundError(folder.path) from error
     failed = filesystem.get_file_info(f"{folder.path}/error.txt").is_file
     entry = entry or {"status": "ERROR" if failed else "TERMINATED"}
-    trial_id = entry.get("trial_id", last.get("trial_id", folder.base_name))
+    name = folder.base_name  # it may list the configuration, credentials included
+    name = digest(name) if "=" in name else name
+    trial_id = entry.get("trial_id", last.get("trial_id", name))
     status = _status(entry["status"], entry.get(NOTE))
     return Trial(trial_id, flatten(last["config"]), status, reports=curve(map(_metrics, results)))
 

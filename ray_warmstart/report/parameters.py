@@ -14,6 +14,7 @@ import pandas as pd
 from ray_warmstart.analysis.tables import importance_table
 from ray_warmstart.records import Objective
 from ray_warmstart.report import style
+from ray_warmstart.report.source import shown_key
 from ray_warmstart.report.style import Figure, Scale, label, shortened
 from ray_warmstart.report.trials import Dimension, Trials, as_text
 from ray_warmstart.space.parameters import Array
@@ -33,7 +34,7 @@ def importance(trials: Trials, objective: Objective) -> pd.Series:
         warnings.simplefilter("ignore", UserWarning)  # of parameters that never varied
         if len(trials.space) <= MOST_RANKED:
             shares = importance_table(trials.space, trials.log.view(objective)).dropna()
-    return shares if shares.any() else shares[:0]
+    return shares.rename(shown_key) if shares.any() else shares[:0]
 
 
 def most_important(trials: Trials, shares: pd.Series) -> list[Dimension]:

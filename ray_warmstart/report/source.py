@@ -14,14 +14,14 @@ from ray_warmstart.roles import role_of, snake_case
 from ray_warmstart.space.columns import shown
 from ray_warmstart.space.parameters import plain
 from ray_warmstart.space.template import MOST_CONSTANTS, Path, children, is_placeholder, spell
-from ray_warmstart.store.privacy import is_private
+from ray_warmstart.store.privacy import is_private, names_account, stored_key
 
 WIDTH = 60
 """A shorter list stays on one line."""
 PRIVATE, DATA = "Masked, as credentials, paths or identifiers", "Left out, as data or objects"
 SEALED = "Hidden by the store, until a search gives its `space`"
 
-_IDENTIFIER = re.compile(r"(?<!model)(?<!env)(?<!token)_(id|uuid|number|file|folder)$")
+_IDENTIFIER = re.compile(r"(?<!model)(?<!env)(?<!token)_(id|uuid|number|file|folder)s?$|entity$")
 
 
 class Source:
@@ -49,8 +49,7 @@ class Source:
             is_data = len(value) > MOST_CONSTANTS and not self._holds_searched(value, path)
             return self._hide(DATA, path) if is_data else self._container(value, path)
         is_constant = spell(path) not in self._searched and key not in self._searched
-        is_label = isinstance(value, str | int) and not isinstance(value, bool)
-        if is_hidden(key, value) or (is_constant and is_label and _identifies(key)):
+        if is_hidden(key, value) or (is_constant and _is_identifier(key, value)):
             return self._hide(SEALED if shown(value) is not value else PRIVATE, path)
         return _literal(value) or self._hide(DATA, path)
 
@@ -58,12 +57,12 @@ class Source:
         return any(spell((*path, key)) in self._searched for key in children(value))
 
     def _hide(self, why: str, path: Path) -> str:
-        self._hidden.setdefault(why, []).append(spell(path))
+        self._hidden.setdefault(why, []).append(shown_key(spell(path)))
         return "..."
 
     def _container(self, value: Any, path: Path) -> str:
         if isinstance(value, Mapping):
-            keys = {key: _literal(plain(shown(key))) or "..." for key in value}
+            keys = {key: _literal(plain(shown(shown_key(key)))) or "..." for key in value}
             items = [f"{keys[k]}: {self._write(item, (*path, k))}" for k, item in value.items()]
             start, end = "{}"
         else:
@@ -87,10 +86,22 @@ def is_hidden(key: str, value: Any) -> bool:
     return shown(value) is not value or isinstance(value, os.PathLike) or is_private(key, value)
 
 
+def shown_key(key: Any) -> Any:
+    """With digests in place of a path or address."""
+    return stored_key(key).replace("#", "hidden #") if is_private("", key) else key
+
+
 @lru_cache(4096)
-def _identifies(key: str) -> bool:
-    """Whether a constant under this key names a file, a job or a person. No store keeps those."""
-    return role_of(key, ("table",)) == "identifier" or bool(_IDENTIFIER.search(snake_case(key)))
+def _names_identifier(key: str) -> bool:
+    is_named = role_of(key, ("table",)) == "identifier" or names_account(key)
+    return is_named or bool(_IDENTIFIER.search(snake_case(key)))
+
+
+def _is_identifier(key: str, value: Any) -> bool:
+    """Whether a constant may name a file, a job or a person. Large amounts are usually round."""
+    is_code = type(value) is int and value >= 10**6 and value % 100 and value % 1024
+    is_label = isinstance(value, str | int) and not isinstance(value, bool)
+    return is_label and (_names_identifier(key) or bool(is_code and not role_of(key)))
 
 
 def _is_estimator(value: Any) -> bool:

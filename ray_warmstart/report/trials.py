@@ -12,11 +12,11 @@ import numpy as np
 
 from ray_warmstart.analysis.recommendation import best_of
 from ray_warmstart.analysis.scale import diverged
-from ray_warmstart.checks import is_number
+from ray_warmstart.checks import is_number, printable
 from ray_warmstart.models.surrogate import representatives
 from ray_warmstart.records import LARGEST, SECONDS, Objective, Trial, TrialLog, sign
 from ray_warmstart.records.pareto import nondominated
-from ray_warmstart.report.source import Source, is_hidden
+from ray_warmstart.report.source import Source, is_hidden, shown_key
 from ray_warmstart.space.columns import flatten, is_absent, is_sealed, looks
 from ray_warmstart.space.core import Mask, Space
 from ray_warmstart.space.parameters import Array, Numeric
@@ -108,7 +108,12 @@ class Trials:
         return f"Trial {name}" if name.isdecimal() else name
 
     def source(self, position: int) -> Source:
-        return Source(self._config_of(self.records[position]), self.dimensions)
+        return Source(self._config_of(self.records[position]), self._searched)
+
+    @cached_property
+    def _searched(self) -> set[str]:
+        """A stored run's space has its constants too."""
+        return {key for key, d in self.dimensions.items() if d.varies or not self.is_stored}
 
     def losses(self, objective: Objective) -> Array:
         return sign(objective.mode) * self.metrics[objective.metric].clip(-LARGEST, LARGEST)
@@ -139,7 +144,7 @@ class Trials:
             numbers = np.array([v for v in values if is_number(v) and not is_absent(v)], float)
             is_log = declared.get(name, True) and all(map(is_number, values)) and numbers.min() > 0
             is_log = is_log and (name in declared or looks_logarithmic(numbers))
-            found[name] = Dimension(name, values, bool(is_log))
+            found[name] = Dimension(shown_key(name), values, bool(is_log))
         return found
 
 
@@ -158,9 +163,7 @@ def as_text(value: Any, digits: int = 4) -> str:
         whole_digits = len(f"{abs(value):.0f}")  # 12345, not 1.234e+04
         digits = max(digits, whole_digits) if whole_digits < 10 else digits
         return "" if math.isnan(value) else f"{value:.{digits}g}"
-    if (text := str(value)).isprintable():
-        return text
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return printable(str(value))
 
 
 def _shown(key: str, points: Sequence[Mapping[str, Any]]) -> list[Any]:

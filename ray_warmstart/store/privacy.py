@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -21,8 +21,11 @@ from ray_warmstart.space.columns import (
     CHECKSUM,
     LEFT_OUT,
     PRINTED,
+    Column,
+    Columns,
     checksum,
     column,
+    exact_columns,
     identity,
     is_absent,
     label,
@@ -33,13 +36,10 @@ from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.matching.sources import groups
 from ray_warmstart.space.template import MOST_CONSTANTS, Slot
 
-Cells = Mapping[str, Sequence[Any]]
-"""For each flat key, a value for each trial, with NaN where it had none."""
-
 # Of keys, in snake case. Under the first, even a number is private.
 _PASSWORD = re.compile(r"passw|passphrase|secret|credential|(^|_)(pw|pwd|pin|ssn)$")
 _ACCOUNT = re.compile(
-    r"apikey|(^|_)(key|pass|token|auth|authorization|bearer|cookie|dsn|login|user|username|email"
+    r"apikey|(^|_)((api|access)_(key|token)s|auth)(_|$)|(^|_)(key|pass|token|authorization|bearer|cookie|dsn|login|user|username|email"
     r"|account|host|hostname|url|uri|jwt)(_id|_name)?$"
 )
 _TOKENIZER = re.compile(r"(^|_)(pad|padding|bos|eos|unk|sep|cls|mask|stop|end)_token(_id)?$")
@@ -58,11 +58,11 @@ _KEYWORD = re.compile(
 """What libraries accept in place of column names or class labels."""
 _PRIVATE_TEXT = re.compile(
     r"""
-      (^|[\s=:,;'"(\[])(~?/[^\s/]|[A-Za-z]:[\\/]|\\\\\w)                    # an absolute path
-    | ://|\w@\w|\b(\d{1,3}\.){3}\d{1,3}\b|\b[a-z][\w.-]+:\d{4,5}\b          # an address
+      (^|[\s=:,;'"(\[])((~|\$\w+)?/[^\s/]|[A-Za-z]:[\\/]|\\\\\w)           # an absolute path
+    | //|\w@[A-Za-z]|\b(\d{1,3}\.){3}\d{1,3}\b|\b[a-z][\w.-]+:\d{4,5}\b     # an address
     | \w\.(com|org|edu|gov|internal|local)\b|\w\.[\w-]+\.(net|io)$
     | \b(sk|pk|hf|gh[a-z]|glpat|xox[a-z])[-_][\w-]*[A-Za-z\d]{8}|\bA[KS]IA|\beyJ  # a credential
-    | (?i:(token|secret|key|password)=|\bbearer\s)
+    | (?i:(token|secret|key|password|pwd|sig)=|(\bbearer|-token|-key|-password)\s)
     | (?<![.\d])\d{13}|(?=(?:[A-Za-z]*\d+(?!\d)){4})[A-Za-z\d]{16}|(?=[A-Za-z]*\d)[A-Za-z\d]{32}
     | ^[\w.]+\(.*['"]                   # a printed object, whose arguments may be any of these
     """,
@@ -98,20 +98,28 @@ def without_credentials(cells: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def storable(cells: Cells, matcher: Matcher, *, searched: bool) -> tuple[Cells, dict[str, str]]:
-    """The columns to store, and a checksum for each other constant number.
+def storable(
+    configs: Sequence[Mapping[str, Any]], keys: Iterable[str], matcher: Matcher, *, searched: bool
+) -> tuple[Columns, tuple[str, ...], dict[str, str]]:
+    """The `exact_columns` to store, and a checksum for each other constant number.
 
     Args:
-        cells: They may mix trials of a stored run with new ones.
+        configs: Flat ones. Those from a stored run may have digests in their keys.
+        keys: Those that may be stored.
         matcher: Of the space that was searched, which is empty if that is unknown.
         searched: Whether all the keys are known to have been searched.
     """
-    cells = _unsealed(cells, matcher)
-    ours = {theirs: key for key, theirs in matcher.match(cells).items()}
-    roles, spare = Roles(cells, matcher.space.roles), _spare_credentials(matcher)
-    sizes = Counter(key.rpartition("/")[0] for key in cells)
-    columns, checksums = {}, {}
-    for key, values in cells.items():
+    spellings = defaultdict(list)
+    for key in keys:
+        spellings[matcher.unsealed(key)].append(key)
+    ours = {theirs: key for key, theirs in matcher.match(spellings).items()}
+    roles, spare = Roles(spellings, matcher.space.roles), _spare_credentials(matcher)
+    sizes = Counter(key.rpartition("/")[0] for key in spellings)
+    columns, integers, checksums = dict[str, Column](), tuple[str, ...](), dict[str, str]()
+    for key, names in spellings.items():  # one at a time, since lists of numbers take much memory
+        values: list[Any] = [math.nan] * len(configs)
+        for name in names:
+            values = [config.get(name, x) for config, x in zip(configs, values, strict=True)]
         own, labels = ours.get(key, ""), column(values)
         there = present(labels)
         if own in spare or not there.any():
@@ -120,17 +128,19 @@ def storable(cells: Cells, matcher: Matcher, *, searched: bool) -> tuple[Cells, 
         varies = _differ(values, labels[there].tolist())
         # A table writes None as a gap, so one value and gaps may be two options.
         may_vary = not (there.all() or own in matcher.fixed or names_account(key))
-        if searched or varies or may_vary or own in matcher.varied:
-            columns[_stored_key(key)] = _sealed(key, own, values, matcher)
-        elif sizes[key.rpartition("/")[0]] > MOST_CONSTANTS or not roles.has_bearing(key):
-            continue
-        elif isinstance(first, str) and CHECKSUM.fullmatch(first):
-            checksums[key] = first
-        elif (key in roles or _is_known(key)) and not is_private(key, label(first)):
-            columns[_stored_key(key)] = _sealed(key, own, values, matcher)
-        elif isinstance(label(first), int | float) and not names_account(key):
-            checksums[_stored_key(key, is_data=True)] = checksum(first)
-    return columns, checksums
+        if not (searched or varies or may_vary or own in matcher.varied):
+            if sizes[key.rpartition("/")[0]] > MOST_CONSTANTS or not roles.has_bearing(key):
+                continue
+            if isinstance(first, str) and CHECKSUM.fullmatch(first):
+                checksums[key] = first
+                continue
+            if not (key in roles or _is_known(key)) or is_private(key, label(first)):
+                if isinstance(label(first), int | float) and not names_account(key):
+                    checksums[stored_key(key, is_data=True)] = checksum(first)
+                continue
+        exact, whole = exact_columns({stored_key(key): _sealed(key, own, values, matcher)})
+        columns, integers = columns | {**exact}, integers + whole
+    return columns, integers, checksums
 
 
 def _words(key: str) -> str:
@@ -157,16 +167,6 @@ def _differ(values: Sequence[Any], labels: list[Any]) -> bool:
     return len({repr(label(value)) for value in distinct.values()}) > 1
 
 
-def _unsealed(cells: Cells, matcher: Matcher) -> Cells:
-    """With one column for a key that some trials have as a digest, and others as it is."""
-    joined: dict[str, Sequence[Any]] = {}
-    for key, values in cells.items():
-        if (name := matcher.unsealed(key)) in joined:
-            values = [a if is_absent(b) else b for a, b in zip(joined[name], values, strict=True)]
-        joined[name] = values
-    return joined
-
-
 def _spare_credentials(matcher: Matcher) -> set[str]:
     """The keys of credentials inside options that their other constants already tell apart."""
     secret, others = defaultdict(set), defaultdict(set)
@@ -186,14 +186,13 @@ def _spare_credentials(matcher: Matcher) -> set[str]:
     return {key for key in keys if matcher.lists.isdisjoint(groups(key))}
 
 
-def _stored_key(key: str, *, is_data: bool = False) -> str:
-    """With digests for the keys of a dict such as `class_weight`, which are labels or columns."""
-    first, *rest = key.split("/")
-    parts = [first]
-    for group, part in zip(groups(key), rest, strict=True):
-        is_data = is_data or _names_data(group)
-        is_setting = role_of(part) or _is_known(part)
-        parts.append(seal(part) if is_data and not is_setting else part)
+def stored_key(key: str, *, is_data: bool = False) -> str:
+    """With digests for a path or address in it, and for the keys of a dict like `class_weight`."""
+    parts, is_hidden = [], False
+    for start, part in zip([*groups(key), key], key.split("/"), strict=True):
+        is_hidden = is_hidden or is_private("", start)
+        parts.append(seal(part) if is_hidden and not (role_of(part) or _is_known(part)) else part)
+        is_hidden = is_hidden or is_data or _names_data(start)
     return "/".join(parts)
 
 

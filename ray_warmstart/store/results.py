@@ -22,12 +22,12 @@ from ray_warmstart.records.goal import read_constraints
 from ray_warmstart.records.trial import LIVE
 from ray_warmstart.records.winner import REPEATER_INDEX
 from ray_warmstart.roles import REPEATS, Roles, read_roles
-from ray_warmstart.space.columns import Columns, exact_columns, identity, label
+from ray_warmstart.space.columns import Columns, identity
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.parameters import Array, Choice
 from ray_warmstart.space.spelling import NUMBER_ADVICE, loosely, number_as_text, reads_as_number
-from ray_warmstart.store.privacy import Cells, storable
+from ray_warmstart.store.privacy import storable
 
 UNNAMED = "value"
 """What Optuna calls an objective that has no name."""
@@ -134,11 +134,11 @@ class Results:
             other = Objective(name, "min", leader=objective)
             scores.setdefault(name, np.array([*map(other.value, trials)]))
         matcher = Matcher(Space((), {}) if space is None else space, vocabulary(task.model))
-        cells = self._parameters(trials, {source, *others}, None if space is None else matcher)
+        keys = self._parameters(trials, {source, *scores}, None if space is None else matcher)
+        given = [trial.config for trial in trials]
+        configs, integers, constants = storable(given, keys, matcher, searched=self.searched)
         if self.mixed:
-            _check_cells(cells, space)
-        cells, constants = storable(cells, matcher, searched=self.searched)
-        configs, integers = exact_columns(cells)
+            _check_cells(configs, space)
         statuses = self._statuses(trials, sign(mode) * scores[metric], configs, objective.scope)
         for constraint in constraints:
             statuses = tuple(
@@ -219,7 +219,7 @@ class Results:
 
     def _parameters(
         self, trials: Sequence[Trial], metrics: Set[str], matcher: Matcher | None
-    ) -> Cells:
+    ) -> list[str]:
         """Of a table's columns, those that are marked as parameters or that the space names.
 
         If none is marked and there is no space, they are all but the metrics and the bookkeeping.
@@ -237,7 +237,7 @@ class Results:
                 for ours, theirs in spare.items()
                 if ours not in found and (ours == theirs or ours in matcher.varied)
             ]
-        return {key: [t.config.get(key, math.nan) for t in trials] for key in keys if key in kept}
+        return [key for key in keys if key in kept]
 
     def _statuses(
         self, trials: Sequence[Trial], losses: Array, configs: Columns, scope: str
@@ -292,14 +292,14 @@ def _renamed(trial: Trial, names: Mapping[str, str]) -> Trial:
     return replace(trial, reports=reports)
 
 
-def _check_cells(columns: Cells, space: Space | None) -> None:
+def _check_cells(columns: Columns, space: Space | None) -> None:
     """A spreadsheet leaves errors, notes and units among its numbers."""
     choices = [p for p in space.parameters if isinstance(p, Choice)] if space else []
     options = {identity(value) for choice in choices for value in choice.values}
     for key, values in columns.items():
-        if str not in map(type, values):
+        if values.dtype != object:
             continue
-        distinct = dict.fromkeys(map(identity, dict.fromkeys(map(label, values))))
+        distinct = dict.fromkeys(map(identity, dict.fromkeys(values)))
         text = number_as_text(value for value in distinct if value not in options)
         if text is not None and not reads_as_number(text) and math.isnan(as_float(text)):
             warnings.warn(

@@ -10,6 +10,7 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -17,7 +18,14 @@ import numpy as np
 from ray_warmstart.records import Run, Status
 from ray_warmstart.records.goal import read_constraints
 from ray_warmstart.records.run import PER_TRIAL
-from ray_warmstart.space.columns import Column, Columns, column, exact_columns, is_absent
+from ray_warmstart.space.columns import (
+    Column,
+    Columns,
+    column,
+    exact_columns,
+    is_absent,
+    with_integers,
+)
 
 FORMAT = 2
 SUFFIX = ".run.json.gz"
@@ -33,13 +41,17 @@ _DAMAGE = (OSError, EOFError, zlib.error, LookupError, TypeError, ValueError, At
 
 
 def to_json(run: Run) -> bytes:
+    def cells(key: str) -> list[Any]:
+        return _cells(with_integers({key: run.configs[key]}, run.integers)[key], ABSENT)
+
     document = {field.name: getattr(run, field.name) for field in fields(run)} | {
-        "configs": {key: _cells(values, ABSENT) for key, values in run.typed.items()},
+        "configs": {key: partial(cells, key) for key in run.configs},  # one list at a time
         "scores": {metric: _cells(values, None) for metric, values in run.scores.items()},
         "typed": True,
     }
     del document["integers"]
-    text = json.dumps({"format": FORMAT, **document}, separators=(",", ":"), allow_nan=False)
+    encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=lambda make: make())
+    text = encoder.encode({"format": FORMAT, **document})
     if len(text) > MOST_BYTES:
         raise ValueError(f"The run cannot be stored: {TOO_LARGE}. Split it, or keep fewer trials.")
     return text.encode()

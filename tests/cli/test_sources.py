@@ -35,6 +35,17 @@ def test_a_folder_of_tune_experiments(cli):
     assert [(r["outcome"], r["trials"]) for r in rows] == [("added", 2), ("unchanged", 1)]
 
 
+def test_a_trials_folder_does_not_reveal_its_configuration(cli):
+    for x, result in enumerate(['{"loss": 1}', ""]):
+        (folder := Path("job", f"train_{x}_api_key=SECRET,x={x}")).mkdir(parents=True)
+        (folder / "params.json").write_text(json.dumps({"api_key": "SECRET", "x": x}))
+        (folder / "result.json").write_text(result)
+    cli("import runs job --model net --metric loss --mode min")
+    [run] = Experience("runs").runs()
+    assert len({*run.trial_ids}) == 2
+    assert "SECRET" not in repr(run)
+
+
 @pytest.mark.parametrize("source", ["sqlite:///a/my.db", "a/my.db", "a/my.log"])
 def test_optunas_storage_gives_the_run_that_its_study_does(cli, source):
     Path("a").mkdir()

@@ -256,6 +256,9 @@ PLACES = [
     lambda a, b: {key: tune.choice([a, b]) for key in ("groupby", "sort_on", "outcome", "jwt")},
     lambda a, b: {"sample_weight_map": {a: tune.uniform(1, 9), b: 1}},
     lambda a, b: {"to": tune.choice([f"{a}@example.org", f"--data=C:\\{b}", f"sk-{a}12345678"])},
+    lambda a, b: {"mix": {f"/home/{a}/x": tune.uniform(0, 1), f"s3://{b}": tune.uniform(0, 1)}},
+    lambda a, b: {"db": tune.choice([f"Uid=sa;Pwd={a}", f"run --token {b}", f"$HOME/{a}"])},
+    lambda a, b: {"llm": tune.choice([{"api_keys": [a], "k": 1}, {"auth": {"value": b}, "k": 2}])},
     lambda a, b: {"command": [f"--token={a}", tune.uniform(0, 1), f"/{b}"]},
     lambda a, b: {"step": tune.choice([ColumnTransformer([("n", "drop", [c])]) for c in (a, b)])},
     lambda a, b: {
@@ -293,6 +296,7 @@ def test_private_words_come_back_without_being_stored(tmp_path_factory, place, w
         ["cosine with warmup", "constant"],
         ["google/vit-base-patch16-224", "facebook/wav2vec2-base-960h"],
         ["unk", "eos"],
+        ["ViT-L/14@336px", "ndcg@10"],
         [("q_proj", "v_proj"), ("q_proj",)],
     ],
     ids=repr,

@@ -88,14 +88,14 @@ def test_the_builder_resumes_and_keeps_diverged_trials(tmp_path):
         return {"loss": math.nan if config["lr"] > 0.1 else abs(math.log10(config["lr"]) + 3)}
 
     def build(trials, high=1):
-        space = {"lr": tune.loguniform(1e-4, high)}
+        space = {"lr": tune.loguniform(1e-4, high), "api_key": "abc", "data": "/home/ann"}
         options = {"task": task, "space": space, "metric": "loss", "mode": "min", "trials": trials}
         return build_from_function(train, tmp_path / "runs", work=tmp_path / "work", **options)
 
     build(4)
     build(8)
     [run] = Experience(tmp_path / "runs").runs()
-    assert run.configs["lr"].tolist() == trained
+    assert {key: values.tolist() for key, values in run.configs.items()} == {"lr": trained}
     assert np.isnan(run.losses()).sum() == 2
     with pytest.raises(ValueError, match="another space"):
         build(8, high=10)

@@ -136,13 +136,15 @@ def test_credentials_paths_identifiers_and_data_are_masked_and_named(tmp_path):
     sources = [{"api_key": f"SECRET{i}", "at": f"s3://me:SECRET@bucket/{i}"} for i in range(2)]
     private = {"home": "/data/SECRET", "out": Path("SECRET"), "patient_id": 7654321}
     private |= {"run_name": "SECRET", "train_file": "SECRET.csv", "by": {"/SECRET": 1}}
+    private |= {"mrn": 7654321, "account": 7654, "wandb_entity": "SECRET", "auth": "SECRET"}
+    keys = {"/SECRET/a": 1, "mix": {"s3://SECRET": tune.uniform(0, 1)}, "samples": 10**7}
     data = {"rows": ["SECRET"] * 500, "frame": pd.DataFrame({"SECRET": [1]})}
     space = SPACE | {"source": tune.choice(sources), "folds": 5, "model_id": "a/b"} | private | data
-    path = searched(space, curves, trials=8).report(tmp_path / "report.html")
+    path = searched(space | keys, curves, trials=8).report(tmp_path / "report.html")
     assert not re.search("SECRET|7654321", path.read_text("utf-8").replace(get_plotlyjs(), ""))
     config, text = ast.literal_eval(Page(path).source()), Page(path).text("recommendation")
     assert {config[key] for key in private | data} == {...}
-    assert (config["folds"], config["model_id"]) == (5, "a/b")
+    assert (config["folds"], config["model_id"], config["samples"]) == (5, "a/b", 10**7)
     assert "identifiers: source/api_key, source/at, home, out, patient_id, run_name" in text
     assert "objects: rows, frame." in text
 
