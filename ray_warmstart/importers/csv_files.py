@@ -33,7 +33,7 @@ from ray_warmstart.space.spelling import loosely, reads_as_number
 SEPARATORS = ",;\t|"
 HEAD_LETTERS, HEAD_ROWS = 100_000, 200
 """The start of a file, from which its format is read."""
-WORDS: dict[str, float | None] = {"true": True, "false": False, "none": None, "null": None}
+WORDS: dict[str, float | None] = {"true": True, "false": False, "null": None}
 WORDS |= {"inf": math.inf, "-inf": -math.inf, "infinity": math.inf, "-infinity": -math.inf}
 GAPS = ("", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "<NA>")
 SIGNS = str.maketrans("\u2212", "-", "$\u20ac\u00a3")
@@ -93,6 +93,8 @@ class CsvFormat:
         text = unicodedata.normalize("NFC", cell).strip()
         if text.startswith(("[", "(")) and not reads_as_number(text):
             return literal(text)
+        if text == "None":  # in lower case, it is a common option's name
+            return None
         return math.nan if text in GAPS else WORDS.get(text.lower(), text)
 
     @cached_property
@@ -122,8 +124,9 @@ def read_trials(data: bytes, given: CsvFormat) -> tuple[pd.DataFrame, CsvFormat]
     cells, found = _read(data, given, header=None, dtype="string[pyarrow]", na_filter=False)
     header = cells.iloc[0].fillna("").tolist()
     is_header = cells.eq(header).all(axis=1)  # a second file may have been appended
-    names = [name.strip() or f"Unnamed: {i}" for i, name in enumerate(header)]
-    return cells[~is_header].set_axis(names, axis=1), found
+    cells = cells[~is_header] if is_header[1:].any() else cells[1:]  # a slice is no copy
+    cells.columns = [name.strip() or f"Unnamed: {i}" for i, name in enumerate(header)]
+    return cells, found
 
 
 def read_training_table(path: Path, target: str, given: CsvFormat | None = None) -> pd.DataFrame:

@@ -40,6 +40,9 @@ def from_runs(read: Callable[[], list[Row]], searched: Collection[str]) -> Resul
     """Unlike a table, a store tells a metric that was never logged from one that was NaN."""
     runs = sorted(read(), key=lambda run: (run["start_time"] or 0, run["run_id"]))
     rows = [{k: math.inf if is_absent(v) else v for k, v in sorted(run.items())} for run in runs]
+    for row in rows:  # the steps of system metrics count time
+        steps = {key: row.pop(key) for key in [*row] if key.startswith(f"{STEP}.")}
+        row[STEP] = max((x for key, x in steps.items() if ".system/" not in key), default=None)
     if 2 * sum(bool(row.get(STEP)) for row in rows) <= len(rows):  # few runs log a curve
         rows = [row | {STEP: None} for row in rows]
     results = from_rows(rows, searched)
@@ -79,7 +82,7 @@ def _database_runs(database: Database, experiment: int) -> list[Row]:
 
     metrics = select("latest_metrics", "key", "value", "is_nan", "step")
     cells = [(run, f"metrics.{key}", math.nan if nan else x) for run, key, x, nan, _ in metrics]
-    cells += sorted((run, STEP, step) for run, *_, step in metrics)  # the highest comes last
+    cells += [(run, f"{STEP}.{key}", step) for run, key, *_, step in metrics]
     cells += [(run, f"params.{key}", text) for run, key, text in select("params", "key", "value")]
     cells += [
         (run, f"tags.{k}", text) for run, k, text in select("tags", "key", "value") if k in TAGS
@@ -116,7 +119,7 @@ def _folder_runs(filesystem: fs.FileSystem, runs: list[str]) -> list[Row]:
         row |= {f"tags.{k}": text for k, text in _files(filesystem, f"{folder}/tags", TAGS)}
         logs = {key: _latest(log) for key, log in _files(filesystem, f"{folder}/metrics")}
         row |= {f"metrics.{key}": value for key, (_, _, value) in logs.items()}
-        rows.append(row | {STEP: max((step for step, *_ in logs.values()), default=None)})
+        rows.append(row | {f"{STEP}.{key}": step for key, (step, _, _) in logs.items()})
     return rows
 
 
@@ -174,7 +177,7 @@ def _server_runs(client: Any, experiment: str, uri: str) -> list[Row]:
             | {f"params.{key}": text for key, text in run.data.params.items()}
             | {f"metrics.{key}": value for key, value in run.data.metrics.items()}
             | {f"tags.{key}": text for key, text in run.data.tags.items() if key in TAGS}
-            | {STEP: max((m.step for m in run.data.to_proto().metrics), default=None)}
+            | {f"{STEP}.{metric.key}": metric.step for metric in run.data.to_proto().metrics}
             for run in tracked(_pages(partial(client.search_runs, [experiment])), TITLE)
         ]
 

@@ -31,18 +31,25 @@ def trials_among(rows: list[Row]) -> list[Row]:
     for run in runs:
         children[run.get("tags.mlflow.parentRunId")].append(run)
     left_out: list[Row] = []
+    folds: list[tuple[Row, int]] = []
     for parent in runs:
         if "run_id" in parent and (family := children.get(parent["run_id"])):
             if not _are_folds(family, parent):
                 left_out.append(parent)
                 continue
             left_out += family
+            scored = {repr(x) for run in family for k, x in run.items() if _is_fold(k)}
+            folds += [(parent, len(scored))] if scored else []
             for name in dict.fromkeys(name for run in family for name in run if name not in parent):
                 cells = [run[name] for run in family if name in run]
                 if name.startswith("metrics."):
                     parent[name] = float(np.mean([*map(as_float, cells)]))
                 elif _is_setting(name):
                     parent[name] = cells[0]
+    most = max((count for _, count in folds), default=0)
+    for parent, count in folds:
+        if count < most and parent.get("status") == "FINISHED":
+            parent["status"] = "stopped"
     gone = {*map(id, left_out)}
     return [run for run in runs if id(run) not in gone]
 
@@ -69,6 +76,10 @@ def _are_folds(children: list[Row], parent: Row) -> bool:
     values = ({repr(run[name]) for run in (*children, parent) if name in run} for name in settings)
     is_repeated = len(settings) < len(names) or names <= parent.keys()
     return is_repeated and all(len(distinct) == 1 for distinct in values)
+
+
+def _is_fold(name: str) -> bool:
+    return name.startswith("params.") and role(name) == "fold"
 
 
 def _is_setting(name: str) -> bool:

@@ -15,7 +15,7 @@ from ray_warmstart.checks import is_number, listed
 from ray_warmstart.importers.headings import SAMPLED, role
 from ray_warmstart.records import STEPS, as_float
 from ray_warmstart.roles import REPEATS
-from ray_warmstart.space.columns import Column, Columns, is_absent, present
+from ray_warmstart.space.columns import Column, Columns, codes_of, is_absent, present
 
 RESOURCES = "n_resources"
 """The budget of a row from one of scikit-learn's halving searches."""
@@ -24,6 +24,8 @@ SUMMARY = re.compile(
     r"|sd|(std?|standard)[ ._]*(dev(iation)?|err(or)?)|std|var(iance)?)\b",
     re.IGNORECASE,
 )
+IN_RANGE = re.compile(r"(?i)average|avg|mean|median|min(imum)?|max(imum)?|best|worst")
+"""These statistics lie within their column's range. A row that does not has an option so named."""
 MOST_SUMMARIES = 10
 
 
@@ -46,7 +48,7 @@ def without_remarks(columns: Columns, *, is_typed: bool) -> Columns:
         kept[position] = not _is_summary(row, above)
         above += [row] * int(kept[position])
     if others := np.flatnonzero(filled & ~kept).tolist():
-        starts = (next(c[i] for c in columns.values() if not is_absent(c[i])) for i in others)
+        starts = (next(c.item(i) for c in columns.values() if not is_absent(c[i])) for i in others)
         warnings.warn(
             f"Rows that hold no trial are left out. They begin with {listed(starts)}.", stacklevel=2
         )
@@ -62,13 +64,16 @@ def _is_summary(row: list[Any], above: list[list[Any]]) -> bool:
     if len(words) > 1 or not numbers or word in column:
         return False
     options = [*filter(_is_word, column)]
+    ranges = [(x, pd.Series(map(as_float, cells))) for x, cells in numbers]
+    if options and IN_RANGE.fullmatch(word) and any(x < c.min() or x > c.max() for x, c in ranges):
+        return False
     # "mean" may be an option beside "max", and "auto" one beside numbers.
     is_named, is_stray = bool(SUMMARY.match(word)), bool(word) and not options
     is_foreign = is_stray or not (word.islower() and all(map(str.islower, options)))
     has_gap = any(is_absent(cell) and not any(map(is_absent, cells)) for cell, cells in pairs)
     is_odd = (is_stray and len(numbers) > 1) or (has_gap and not options)
     is_computed = any(
-        all(math.isclose(x, pd.Series(map(as_float, c)).agg(f), rel_tol=0.002) for x, c in numbers)
+        all(math.isclose(x, c.agg(f), rel_tol=0.002) for x, c in ranges)
         for f in (("mean", "std") if is_named else ("mean",) if is_odd else ())
     ) and any(len({*map(repr, cells)}) > 1 for _, cells in numbers)
     is_label = is_stray and word == row[0] and word.istitle()
@@ -96,11 +101,11 @@ def by_trial(
         is_marked: Whether they certainly are.
     """
     steps = np.nan_to_num([*map(as_float, columns[unit])], nan=-1)  # a crash may leave none
-    codes = {n: _codes(columns[n]) for n in parameters if columns[n].tolist() != steps.tolist()}
+    codes = {n: codes_of(columns[n]) for n in parameters if columns[n].tolist() != steps.tolist()}
     # Unmarked, a column with a new value in most rows is a metric.
     settings = [c for c in codes.values() if is_marked or 2 * (c.max(initial=0) + 1) <= len(c)]
     tied = [c for name, c in codes.items() if is_marked or role(name) in REPEATS]
-    ways = [([_codes(columns[name]), *tied], False) for name in ids]
+    ways = [([codes_of(columns[name]), *tied], False) for name in ids]
     if settings and (not is_marked or unit == RESOURCES or (not ids and unit != STEPS)):
         restarts = np.cumsum(np.diff(steps, prepend=np.inf) <= 0)
         ways += [(settings, unit != RESOURCES), ([restarts], True)]
@@ -122,12 +127,6 @@ def by_trial(
             groups = np.split(order, np.flatnonzero(~is_same) + 1)
             return sorted((group.tolist() for group in groups), key=min)
     return None
-
-
-def _codes(cells: Column) -> Column:
-    """Numbers that are equal for equal cells."""
-    keys = np.array([*map(repr, cells)], dtype=object) if cells.dtype == object else cells
-    return pd.factorize(keys, use_na_sentinel=False)[0]
 
 
 def is_fixed(cells: Column, trials: Sequence[Sequence[int]]) -> bool:

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ray_warmstart.checks import is_number
 from ray_warmstart.importers import dates, headings, mlflow_runs, optuna
 from ray_warmstart.importers.csv_files import CsvFormat, exact_column, literal, read_trials
 from ray_warmstart.importers.curves import curve, unwrapped
@@ -23,7 +22,16 @@ from ray_warmstart.importers.headings import MLFLOW, OPTUNA, PLAIN, Dialect, rol
 from ray_warmstart.importers.rows import RESOURCES, by_trial, is_fixed, without_remarks
 from ray_warmstart.records import STEPS, Report, Status, Trial, as_float
 from ray_warmstart.records.early_stops import mark_dropped
-from ray_warmstart.space.columns import Column, Columns, flatten, is_absent, present
+from ray_warmstart.space.columns import (
+    Column,
+    Columns,
+    cells_by_key,
+    flatten,
+    is_absent,
+    objects,
+    present,
+)
+from ray_warmstart.store.privacy import is_private
 from ray_warmstart.store.progress import tracked
 from ray_warmstart.store.results import UNNAMED, Results
 
@@ -31,7 +39,7 @@ MOST_LINES = 1_000_000
 SYSTEM = "system_attrs_"
 NAMES = ("trial_id", "number", "tags.number", "tags.numbers", "tags.mlflow.runName", "Name", "name")
 """The columns that best name a trial for a reader, before any other ids."""
-ID, PLAIN_ID = re.compile(r"(?i)(id|name|index|number|trial|run)$"), re.compile(r"[\w .=+-]{1,64}")
+ID = re.compile(r"(?i)(id|name|index|number|trial|run)$")
 
 
 class TableRow(Mapping[str, Any]):
@@ -61,7 +69,7 @@ def from_csv(data: bytes, given: CsvFormat, searched: Collection[str] = ()) -> R
         texts = cells.pop(name)
         is_code = role(name) == "identifier" and texts.str.fullmatch(r"0\d+|\d+e\d+").any()
         typed[name] = _column(texts) if is_code else found.column(texts)
-    columns = without_remarks(typed, is_typed=True)
+    columns = {n: _as_integers(c) for n, c in without_remarks(typed, is_typed=True).items()}
     about = headings.bookkeeping(columns) - {*searched}
     for name, values in columns.items():
         if name not in about and values.dtype == object:
@@ -73,7 +81,9 @@ def from_frame(frame: pd.DataFrame, searched: Collection[str] = ()) -> Results:
     if isinstance(frame.columns, pd.MultiIndex):  # Optuna's, with `multi_index=True`
         frame = frame.set_axis(["_".join(map(str, n)).rstrip("_") for n in frame.columns], axis=1)
     frame = frame.reset_index([n for n in frame.index.names if n is not None and n not in frame])
-    columns = {name: _column(frame.iloc[:, i]) for i, name in enumerate(_names(frame))}
+    columns = {
+        name: _as_integers(_column(frame.iloc[:, i])) for i, name in enumerate(_names(frame))
+    }
     return _from_columns(without_remarks(columns, is_typed=False), searched)
 
 
@@ -134,10 +144,10 @@ def _from_columns(columns: Columns, searched: Collection[str]) -> Results:
 
 def _results(columns: Columns, dialect: Dialect) -> dict[str, Column]:
     """The columns that may be metrics, under their short names too."""
-    results = {
-        name: exact_column([*map(unwrapped, cells)]) if cells.dtype == object else cells
-        for name, cells in columns.items()
-    }
+    results = {**columns}
+    for name, cells in columns.items():
+        if cells.dtype == object and str in map(type, cells):
+            results[name] = exact_column([*map(unwrapped, cells)])
     for start in dialect.metrics:
         short = {n.removeprefix(start): c for n, c in results.items() if n.startswith(start)}
         results = short | results
@@ -168,17 +178,22 @@ def _names(frame: pd.DataFrame) -> list[str]:
 
 
 def _column(cells: pd.Series) -> Column:
-    """With NaN for gaps. pandas turns integers into floats where a column has gaps."""
+    """With NaN for gaps."""
     values = [x.tolist() if isinstance(x, np.ndarray) else x for x in cells.tolist()]
-    if cells.dtype.kind == "f" and cells.hasnans and not (cells % 1 > 0).any():
-        values = [int(x) if is_number(x) and math.isfinite(x) else x for x in values]
     is_gap = (x is pd.NA or x is pd.NaT or (isinstance(x, str) and not x.strip()) for x in values)
     return exact_column([math.nan if gap else x for gap, x in zip(is_gap, values, strict=True)])
 
 
+def _as_integers(cells: Column) -> Column:
+    """pandas turns integers into floats where a column has gaps. A lone 1.0 may be a share."""
+    finite = cells[np.isfinite(cells)] if cells.dtype != object else np.empty(0)
+    if present(cells).all() or not (finite > 1).any() or (finite % 1).any():
+        return cells
+    return objects([int(x) if math.isfinite(x) else x for x in cells.tolist()])
+
+
 def _as_columns(rows: list[dict[str, Any]]) -> Columns:
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: exact_column([row.get(name, math.nan) for row in rows]) for name in names}
+    return {name: exact_column(cells) for name, cells in cells_by_key(rows).items()}
 
 
 def _height(columns: Columns) -> int:
@@ -214,12 +229,18 @@ def _statuses(columns: Columns, states: Columns, unit: str, *, is_optunas: bool)
 
 
 def _ids(columns: Columns) -> list[str] | None:
-    """From the best column that names every trial differently, and not by a path or a note."""
+    """From the best column that names every trial differently."""
     for name in [*filter(columns.__contains__, NAMES), *filter(ID.search, columns)]:
         ids = [str(cell) for cell in columns[name].tolist() if not is_absent(cell)]
-        if len({*ids}) == len(columns[name]) and all(map(PLAIN_ID.fullmatch, ids)):
+        if len({*ids}) == len(columns[name]) and all(map(_is_plain_id, ids)):
             return ids
     return None
+
+
+def _is_plain_id(text: str) -> bool:
+    """It is no path, note or credential. A tracker's hexadecimal id only looks like one."""
+    is_name = re.fullmatch(r"[\w .=+-]{1,64}", text) and not is_private("", text)
+    return bool(is_name or re.fullmatch(r"[-0-9a-f]{1,36}", text))
 
 
 def _by_time(times: list[Column], count: int) -> Sequence[int]:

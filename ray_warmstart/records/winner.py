@@ -7,6 +7,7 @@ model has a say, since an import has no space to fit one in.
 
 from __future__ import annotations
 
+import re
 import statistics
 from collections.abc import Collection, Sequence
 
@@ -22,6 +23,7 @@ from ray_warmstart.space.columns import (
     Column,
     Columns,
     cells_by_key,
+    codes_of,
     exact_columns,
     numbers,
     present,
@@ -57,14 +59,15 @@ class Ranking:
         self, losses: Array, eligible: Mask, configs: Columns, roles: Given | None = None
     ) -> None:
         names, eligible = Roles(configs, roles), eligible & np.isfinite(losses[:, 0])
-        # Seeds and folds are whole numbers, unlike a `split` of 0.8.
-        repeated = [key for key in names.having(*REPEATS) if _are_whole(configs[key])]
+        repeated = [key for key in names.having(*REPEATS) if _are_numbered(configs[key])]
+        if repeated:  # each repeat may have its own name and folder
+            repeated += [k for k in configs if not names.has_bearing(k) and _is_unique(configs[k])]
         if repeated and not any(varies(x) for key, x in configs.items() if key not in repeated):
             repeated = []  # the search was for the best seed
         self.groups = equal_rows(configs, len(losses), ignored=[*repeated, REPEATER_INDEX])
         self.lacks_folds = np.zeros(len(losses), dtype=bool)
         for key in {*repeated}.intersection(names.having("fold")):
-            self.lacks_folds |= eligible & _lack_some(numbers(configs[key]), self.groups, eligible)
+            self.lacks_folds |= _lack_some(configs[key], self.groups, eligible)
         self.eligible = eligible & ~self.lacks_folds
         self._losses = np.where(self.eligible[:, None], losses, np.nan)
         self.means = np.column_stack([group_means(x, self.groups) for x in self._losses.T])
@@ -104,15 +107,11 @@ class Ranking:
 
 def equal_rows(configs: Columns, count: int, ignored: Collection[str]) -> Positions:
     """For each of so many trials, the position of the first with its values under other keys."""
-    cells = [np.zeros(count)]
-    for values in (values for key, values in configs.items() if key not in ignored):
-        if values.dtype == object:
-            codes: dict[str, int] = {}
-            values = np.array([codes.setdefault(repr(value), len(codes)) for value in values])
-        cells.append(np.where(np.isnan(values), np.inf, values + 0.0))  # one NaN, and one zero
-    rows = np.column_stack(cells).view(np.dtype((np.void, 8 * len(cells)))).ravel()
-    _, first, groups = np.unique(rows, return_index=True, return_inverse=True)
-    return first[groups]
+    groups = np.zeros(count, np.intp)
+    for key, values in configs.items():
+        if key not in ignored and groups.max(initial=0) < count - 1:  # some are still equal
+            groups = codes_of(groups * count + codes_of(values))
+    return np.unique(groups, return_index=True)[1][groups]
 
 
 def group_means(values: Array, groups: Positions) -> Array:
@@ -128,13 +127,20 @@ def group_means(values: Array, groups: Positions) -> Array:
     return means
 
 
-def _are_whole(values: Column) -> bool:
-    return not (numbers(values[present(values)]) % 1).any()
+def _are_numbered(values: Column) -> bool:
+    """Seeds and folds are whole numbers, or words such as "fold0". A share of 0.8 is neither."""
+    cells = values[present(values)]
+    are_words = all(isinstance(cell, str) and re.fullmatch(r"\D+\d+", cell) for cell in cells)
+    return varies(values) and (are_words or not (numbers(cells) % 1).any())
 
 
-def _lack_some(folds: Array, groups: Positions, eligible: Mask) -> Mask:
+def _is_unique(values: Column) -> bool:
+    return bool(codes_of(values).max() == len(values) - 1)
+
+
+def _lack_some(folds: Column, groups: Positions, eligible: Mask) -> Mask:
     """If any configuration was scored on every fold, the trials of those that were not."""
-    known = eligible & ~np.isnan(folds)
-    scored = np.unique(np.column_stack([groups, folds])[known], axis=0)
-    counts = np.bincount(scored[:, 0].astype(int), minlength=len(groups))[groups]
+    known = eligible & present(folds)
+    scored = np.unique(np.column_stack([groups, codes_of(folds)])[known], axis=0)
+    counts = np.bincount(scored[:, 0], minlength=len(groups))[groups]
     return np.asarray(known & (counts < counts.max()) & (counts.max() == len({*scored[:, 1]})))

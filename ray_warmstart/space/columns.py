@@ -232,5 +232,13 @@ def numbers(values: Column) -> Array:
     return np.array([v if isinstance(v, Real) else np.nan for v in map(identity, values)], float)
 
 
+def codes_of(values: Column) -> NDArray[np.intp]:
+    """Numbers from 0 that are equal for equal cells, gaps included."""
+    if values.dtype != object:
+        return np.unique(values, return_inverse=True)[1]
+    codes: dict[str, int] = {}
+    return np.array([codes.setdefault(repr(value), len(codes)) for value in values], np.intp)
+
+
 def varies(values: Column) -> bool:
     return not present(values).all() or len(set(values.tolist())) > 1

@@ -135,6 +135,7 @@ def merged(old: Run, new: Run, pairs: dict[int, int], *, knows_failures: bool) -
             **{name: tuple(values) for name, values in lists.items()},  # type: ignore[arg-type]
             **{field: getattr(old, field) for field in ("id", "author", "account")},
             created=new.created or old.created,
+            roles=old.roles,
             scores=scores,
             configs={**new.configs, **{k: x[:1].repeat(len(new)) for k, x in lacking.items()}},
             integers=(*new.integers, *lacking.keys() & old.integers),

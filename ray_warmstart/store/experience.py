@@ -137,6 +137,17 @@ class Experience:
             run = averaged(read.run(check_task(task), searched, metric, mode), grid, cells)
             return replace(run, id=content_id(run), author=self.folder.author)
 
+        def run_like(old: Run) -> Run:
+            """With the objectives and constraints of `old`. Raises ValueError if it lacks one."""
+            modes = {**old.modes, **run.modes} if len(old.modes) > len(run.modes) else run.modes
+            limits = read.constraints or (() if old.unconstrained() is old else old.constraints)
+            if (modes, limits) == (run.modes, run.constraints):
+                return run
+            new = run_by(replace(read, constraints=limits), [*modes], [*modes.values()])
+            if any(np.isnan(values).all() for values in new.scores.values()):
+                raise ValueError("No trial reported a constrained metric.")
+            return new
+
         outcome, run = "added", run_by(read, metric, mode)
         _check_usable(run, searched)
         # An earlier import may have been by another of the metrics.
@@ -145,10 +156,9 @@ class Experience:
         scores = {*short_scores(np.concatenate([reported, *run.scores.values()]))}
         for old in self.folder.files_of_task(task.model, task.name, scores).values():
             new, pairs = run, pairs_with(old, run)
-            if pairs and len(old.modes) > len(run.modes):  # it keeps the objectives that it had
-                modes = {**old.modes, **run.modes}
+            if pairs:
                 try:
-                    new = run_by(read, [*modes], [*modes.values()])
+                    new = run_like(old)
                 except ValueError:
                     pairs = pairs if len(run) <= len(old) else {}
             if pairs:
@@ -158,8 +168,10 @@ class Experience:
                     return "unchanged", old
                 outcome, run = "updated", kept
                 break
-        del read, first  # a large table takes more memory than its run
-        self.folder.read(run.model, run.name, run.id)  # raises rather than replace a damaged file
+        read, first = replace(read, trials=()), []  # a large table takes more memory than its run
+        stored = self.folder.read(run.model, run.name, run.id)  # raises if its file is damaged
+        if stored is not None and outcome == "added":  # it began as this run, and has changed since
+            return "unchanged", stored
         self.folder.write(run)
         return outcome, run
 

@@ -115,3 +115,35 @@ def test_a_job_with_repeats_and_its_import_are_one_run(tuner, tmp_path, kind):
         [listed] = store.to_dataframe().to_dict("records")
         assert (listed["trials"], listed["best_config"]) == (2, {"x": 0.2})
         assert listed["best"] == pytest.approx(0.305)
+
+
+@pytest.mark.parametrize("has_metric", [True, False])
+def test_a_grown_import_keeps_the_constraints_of_the_recorded_run(experience, has_metric):
+    table = pd.DataFrame({"x": [0.2, 0.6, 0.8, 0.1], "loss": [0.2, 0.6, 0.8, 0.1]})
+    table["heft"] = 1 - table["x"]
+    searcher = WarmStartSearch(
+        {"x": tune.uniform(0, 1)},
+        "loss",
+        "min",
+        task=Task("net"),
+        experience=experience,
+        outcome_constraints=["heft <= 0.5"],
+        points_to_evaluate=table[["x"]].to_dict("records"),
+    )
+    for name, result in table[:3].to_dict("index").items():
+        searcher.suggest(str(name))
+        searcher.on_trial_complete(str(name), result)
+    add(experience, table if has_metric else table.drop(columns="heft"))
+    assert [*map(len, experience.runs())] == ([4] if has_metric else [3, 4])
+    assert experience.runs()[0].constraints == ("heft <= 0.5",)
+    assert experience.to_dataframe()["best_config"][0] == {"x": 0.6}
+
+
+def test_an_early_export_does_not_replace_what_it_grew_into(experience):
+    def export(losses, epochs):
+        columns = {"config/x": [1, 2], "loss": losses, "training_iteration": epochs}
+        return pd.DataFrame(columns).assign(state="pruned")
+
+    exports = [export([0.9, 0.8], [1, 1]), export([0.9, 0.5], [1, 3]), export([0.4, 0.5], [3, 3])]
+    assert len({add(experience, table) for table in [*exports, exports[0]]}) == 1
+    assert experience.runs()[0].scores["loss"].tolist() == [0.4, 0.5]

@@ -39,6 +39,7 @@ def test_only_a_whole_feasible_trial_wins(status):
     [
         ("seed", [0, 1, 2], None, 2),
         ("data/fold", [0, 1, 2], None, 2),
+        ("fold", ["fold0", "fold1", "fold2"], None, 2),
         ("__trial_index__", [0, 1, 2], None, 2),
         ("draw", [0, 1, 2], {"draw": "seed"}, 2),
         ("depth", [3, 3, 3], None, 2),
@@ -54,6 +55,15 @@ def test_repeats_are_judged_by_their_mean(key, cells, roles, winner):
         for cell, loss in zip(cells, losses[x], strict=True)
     ]
     assert ranking(rows, roles=roles).winner() == winner
+
+
+def test_repeats_may_have_their_own_names_and_folders():
+    losses = [(0.2, 0.3), (0.2, 0.4), (0.8, 0.7), (0.8, 0.1)]
+    rows = [
+        ({"x": x, "seed": i % 2, "run_name": f"r{i}", "output_dir": f"out/{i}"}, {"loss": loss})
+        for i, (x, loss) in enumerate(losses)
+    ]
+    assert ranking(rows).winner() == 0
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 3)] * 4), min_size=1), st.integers(0, 2))
@@ -94,6 +104,29 @@ def csv_file(path, rows):
     return path.with_suffix(".csv")
 
 
+def mlflow_folder(path, rows):
+    """The steps of a system metric count seconds, so the first trial has few of them."""
+    (path / "1").mkdir(parents=True)
+    (path / "1/meta.yaml").write_text("experiment_id: '1'\nname: weekly")
+    for number, (config, metrics, status) in enumerate(rows):
+        code = {"running": 1, "finished": 3, "failed": 4}[status]
+        files = {"meta.yaml": f"status: {code}\nstart_time: {1615809600000 + number}"}
+        files |= {f"params/{key}": str(value) for key, value in config.items()}
+        files |= {f"metrics/{key}": f"0 {value} 0" for key, value in metrics.items()}
+        files["metrics/system/cpu"] = f"0 50 {number and 40 + number}"
+        for name, text in files.items():
+            (file := path / "1" / f"run{number}" / name).parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
+    return path
+
+
+def mlflow_table(path, rows):
+    """As `mlflow.search_runs` gives it: newest first, with parameters as text."""
+    frame = table(path, rows).assign(start_time=pd.date_range("2021", periods=len(rows)))
+    names = {"x": "params.x", "seed": "params.seed", "a": "metrics.a", "b": "metrics.b"}
+    return frame.astype({"x": str, "seed": str}).rename(columns=names)[::-1]
+
+
 def optuna_study(path, rows):
     study = optuna.create_study(directions=["minimize", "maximize"])
     ranges = {"x": FloatDistribution(0, 1), "seed": IntDistribution(0, 9)}
@@ -129,7 +162,7 @@ def test_a_search_and_its_import_by_any_route_agree_on_the_winner(tmp_path_facto
         if status != "running":
             searcher.on_trial_complete(str(number), metrics, error=status == "failed")
     best = searcher.best()
-    for route in (tune_folder, table, csv_file, optuna_study):
+    for route in (tune_folder, table, csv_file, optuna_study, mlflow_folder, mlflow_table):
         stores.append(Experience(folder / "stores" / route.__name__))
         stores[-1].add(route(folder / route.__name__, rows), task=task, **goal)
     for store in stores:

@@ -1,7 +1,5 @@
 """Which rows of a table are trials, which columns are parameters, and which trial wins."""
 
-import math
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -187,9 +185,18 @@ def test_a_statistic_among_options_is_left_out(imported, end):
         assert len(imported(pd.DataFrame([*frame.to_numpy(), end], columns=frame.columns))) == 4
 
 
-def test_a_path_is_not_stored_as_a_trials_name(imported):
-    paths = [f"/home/ann/{i}" for i in range(4)]
-    assert imported(TRIALS.assign(checkpoint_path=paths, Name=paths)).trial_ids == (*"0123",)
+@pytest.mark.parametrize("start", ["/home/ann/", "10.0.0.", "hf_abcdefgh"])
+def test_private_text_is_not_stored_as_a_trials_name(imported, start):
+    names = [f"{start}{i}" for i in range(4)]
+    assert imported(TRIALS.assign(checkpoint_path=names, Name=names)).trial_ids == (*"0123",)
+
+
+@pytest.mark.parametrize(
+    "options", [["Avg", "Avg", "Max"], ["Median", "Constant", "Mean"], ["cos", "step", "none"]]
+)
+def test_a_last_winner_keeps_an_option_that_is_named_like_a_statistic_or_a_gap(imported, options):
+    frame = pd.DataFrame({"kind": options, "x": [1, 2, 1], "loss": [0.4, 0.2, 0.1]})
+    assert best(imported(frame)) == {"kind": options[-1], "x": 1}
 
 
 def test_a_last_trial_with_a_new_option_and_a_gap_is_kept(imported):
@@ -225,6 +232,15 @@ def test_mlflows_fold_runs_belong_to_their_parent(imported, is_parents):
             runs += [(f"{x}f{k}", x + "p", {"params.x": x, "params.fold": str(k), name: y})]
     run = imported(runs_table(runs))
     assert (run.scores["loss"].tolist(), best(run)) == ([0.4, 0.25], {"x": 0.3})
+
+
+def test_an_mlflow_parent_that_lacks_folds_does_not_win(imported):
+    runs = []
+    for x, losses in {"0.1": [0.1], "0.3": [0.1, 0.4]}.items():
+        runs += [(x + "p", None, {"params.x": x})]
+        for k, y in enumerate(losses):
+            runs += [(f"{x}f{k}", x + "p", {"params.fold": str(k), "metrics.loss": y})]
+    assert best(imported(runs_table(runs))) == {"x": 0.3}
 
 
 @pytest.mark.parametrize(
@@ -275,10 +291,13 @@ def test_continuing_a_grid_takes_the_mean_of_each_configuration_that_had_every_c
         assert (len(searcher.progress()), searcher.best().config["x"]) == (5, 0.3)
 
 
-def test_integers_stay_integers_where_pandas_has_gaps():
-    trials = read_results(pd.DataFrame({"depth": [3, None], "loss": [1.0, 2.0]})).trials
-    assert repr(trials[0].config["depth"]) == "3"
-    assert math.isnan(trials[1].config["depth"])
+def test_integers_stay_integers_where_pandas_has_gaps(imported):
+    frame = pd.DataFrame(
+        {"depth": [3, None], "share": [1.0, None], "x": [1, 2], "loss": [0.5, 1.5]}
+    )
+    assert repr([trial.config for trial in imported(frame).trials()]) == repr(
+        [{"depth": 3, "share": 1.0, "x": 1}, {"x": 2}]
+    )
 
 
 @pytest.mark.parametrize(("key", "roles"), [("run_name", None), ("owner", {"owner": None})])
