@@ -36,12 +36,12 @@ FOREST = ForestSettings()
 
 
 class Forest:
-    """Pending trials count as the median, which keeps others away from them."""
+    """Trials with no report yet count as the median, which keeps others away from them."""
 
     def fit(self, space: Space, history: History, rng: np.random.Generator) -> Prediction:
         kept = representatives(history.losses, FOREST.max_results)
-        scores, medians = warped(history.losses[kept]), np.zeros(len(history.pending))
-        X = space.features(np.vstack([history.rows[kept], history.pending]))
+        scores, medians = warped(history.losses[kept]), np.zeros(len(history.unreported))
+        X = space.features(np.vstack([history.rows[kept], history.unreported]))
         forest = RandomForest(
             _unit_cube(X.shape[1]),
             n_trees=FOREST.trees,
@@ -59,7 +59,7 @@ class Forest:
             return mean[:, 0], variance[:, 0] + FOREST.variance_floor
 
         levels = on_scale(history.losses, history.losses[kept], scores)
-        return Prediction(predict, np.append(levels, medians), FOREST.steps)
+        return Prediction(predict, np.append(levels, np.zeros(len(history.pending))), FOREST.steps)
 
 
 @cache

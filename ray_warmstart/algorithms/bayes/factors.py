@@ -26,12 +26,15 @@ class FactorSettings:
     Attributes:
         caution: The power of the probability of success. At 1, the expected gain would be highest
             if it were well calibrated, but it is too high in regions that have given no result.
+        first_risk: Until a trial succeeds, no lower risk is sought, so the limit is found by
+            bisection.
         model_trials: Every model of a choice is tried before any is tried more often than this.
         wave_trials: Every option of any choice is, once so many trials for each are running,
         least_wave: and at least so many in all.
     """
 
     caution: float = 4
+    first_risk: float = 0.5
     model_trials: float = 2
     wave_trials: float = 2
     least_wave: int = 8
@@ -106,4 +109,5 @@ def _success(
     if not (failed[known].any() and FACTORS.caution):
         return None
     risk = failure_model(space, log.rows(len(space))[known], failed[known], sample, suspect)
-    return lambda rows: FACTORS.caution * np.log1p(-risk(rows))
+    least = FACTORS.first_risk if failed[known].all() else 0
+    return lambda rows: FACTORS.caution * np.log1p(-np.maximum(risk(rows), least))
