@@ -26,7 +26,7 @@ class ForestSettings:
         variance_floor: Added to the variance, since trees that agree may still be wrong.
     """
 
-    steps: tuple[float, ...] = (0.6, 0.4, 0.3)
+    steps: tuple[float, ...] = (0.5, 0.3, 0.15)
     max_results: int = 1000
     trees: int = 12
     variance_floor: float = 0.1

@@ -67,7 +67,8 @@ def test_it_finds_what_matters_among_forty_mixed_parameters(make):
 
 def test_noise_alone_does_not_draw_trials_to_the_bounds():
     space, rng = {f"x{i}": tune.uniform(0, 1) for i in range(8)}, np.random.default_rng(0)
-    configs = drive(SMACSearch(space, "loss", "min", seed=0), lambda _: rng.normal(), 30)
+    searchers = [SMACSearch(space, "loss", "min", seed=seed) for seed in range(3)]
+    configs = [c for searcher in searchers for c in drive(searcher, lambda _: rng.normal(), 30)]
     assert np.isin([[*config.values()] for config in configs], (0, 1)).mean() < 0.2
 
 

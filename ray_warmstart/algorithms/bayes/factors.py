@@ -28,6 +28,7 @@ class FactorSettings:
             if it were well calibrated, but it is too high in regions that have given no result.
         first_risk: Until a trial succeeds, no lower risk is sought, so the limit is found by
             bisection.
+        most_risk: A higher one is avoided, however little is left to gain among the safe rows.
         model_trials: Every model of a choice is tried before any is tried more often than this.
         wave_trials: Every option of any choice is, once so many trials for each are running,
         least_wave: and at least so many in all.
@@ -35,6 +36,7 @@ class FactorSettings:
 
     caution: float = 4
     first_risk: float = 0.5
+    most_risk: float = 0.7
     model_trials: float = 2
     wave_trials: float = 2
     least_wave: int = 8
@@ -110,4 +112,9 @@ def _success(
         return None
     risk = failure_model(space, log.rows(len(space))[known], failed[known], sample, suspect)
     least = FACTORS.first_risk if failed[known].all() else 0
-    return lambda rows: FACTORS.caution * np.log1p(-np.maximum(risk(rows), least))
+
+    def weight(rows: Array) -> Array:
+        risks = np.maximum(risk(rows), least)
+        return FACTORS.caution * np.log1p(-risks) - REQUIRED * (risks - FACTORS.most_risk).clip(0)
+
+    return weight
