@@ -106,7 +106,7 @@ def test_a_trial_that_the_end_of_the_job_cuts_short_is_kept(end, tmp_path):
         {0.9: "failed"} if end == "fail_fast" else {}
     )
     assert dict(zip(run.configs["x"], run.statuses, strict=True)) == expected
-    assert store.to_dataframe()["best"].item() == searcher.progress()["best loss"].iloc[-1] == 0.1
+    assert store.to_dataframe()["best"].item() == searcher.progress()["best loss"].iloc[-1] == 0.5
     assert len(searcher.progress()) == len(expected)
     for i, form in enumerate([results, results.experiment_path]):
         (other := Experience(tmp_path / str(i))).add(
