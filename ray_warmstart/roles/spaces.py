@@ -187,7 +187,8 @@ class SpaceRoles(Roles):
         for role in sorted(self.searched & powers.keys()):
             values = self.numbers(role, np.vstack([rows, self._sample]))
             logs = np.ma.log(np.ma.masked_where(~(values >= least), values))
-            apart = logs[: len(rows)] - np.ma.median(logs[len(rows) :], axis=0)
+            middle = np.ma.median(logs[len(rows) :], axis=0)  # type: ignore[no-untyped-call]
+            apart = logs[: len(rows)] - middle
             total += powers[role] * apart.mean(axis=1).filled(0)
         return total
 

@@ -70,7 +70,7 @@ def distance(name: str, term: Term, tasks: Coefficients) -> Array:
     apart = term.values[..., assumed]
     for predictor, values in term.predictors.items():
         if (slopes := tasks.get(f"{name}.{predictor}")) is not None and np.any(values):
-            apart = apart - slopes * (values[..., assumed] if np.ndim(values) else values)
+            apart = apart - slopes * (values if isinstance(values, float) else values[..., assumed])
     return np.asarray(np.nan_to_num(apart))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ class NetworkSettings:
             the learning rate,
         known_length: in the ranges of the other known settings,
         batch_length: in powers of ten of the batch size,
-        unknown_length: and in those of unknown ones.
+        unknown_length: and in those of unknown ones and the optimiser.
         edge_penalty: The log regret added at either end of an unknown setting's range.
         worth: How many built-in runs the prior counts as, beside the user's own.
         grid: How many values of each setting are tried in looking for promising rows.
@@ -170,8 +171,9 @@ class _Surfaces:
         }
         self._scale = np.median(self._evaluate(self._sample)[0], axis=0) + SETTINGS.least_scale
         self.unknown = _unknown(space, self._roles)
-        is_unknown = np.isin(space.owners, self.unknown)
-        self._lengths = np.where(is_unknown, SETTINGS.unknown_length, SETTINGS.known_length)
+        # Another optimiser is another experiment, even with its rate equally near its optimum.
+        is_distinct = np.isin(space.owners, [*self.unknown, *self._roles.columns("optimizer")])
+        self._lengths = np.where(is_distinct, SETTINGS.unknown_length, SETTINGS.known_length)
         self._ordered = [c for c in self.unknown if not is_unordered(space.parameters[c])]
 
     def predict(self, rows: Array) -> tuple[Array, Array]:
@@ -237,7 +239,7 @@ class _DrawnTasks:
     ) -> None:
         family, prior = NETWORKS[name], model.shipped_prior(name)
         odds, size = family.likely_optimizers(roles), family.size(task.descriptions)
-        self._terms = lambda rows: family.terms(roles, rows, size, [*odds])
+        self._terms = partial(family.terms, roles, size=size, assumed=[*odds])
         tasks, terms = prior.draw(SETTINGS.draws, rng), self._terms(sample)
         if NETWORK not in task.descriptions:
             tasks[f"{RATE}.optimum"] += rng.normal(0, SETTINGS.undescribed, SETTINGS.draws)

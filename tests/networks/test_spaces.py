@@ -141,8 +141,10 @@ def test_large_networks_start_as_practice_has_it():
     assert 0.87 < resnet["momentum"] < 0.95
     assert 0.03 < resnet["lr"] < 0.3
     dropout = tune.uniform(0, 0.5)
-    assert first({"dropout": dropout}, parameters=8.6e7, examples=1_280_000)["dropout"] < 0.07
-    assert first({"lora_dropout": dropout}, "lora", 7e9)["lora_dropout"] < 0.07
+    assert (
+        first({"lr": RATES, "dropout": dropout}, "neural_network", 8.6e7, 1.3e6)["dropout"] < 0.07
+    )
+    assert first({"lr": RATES, "lora_dropout": dropout}, "lora", 7e9)["lora_dropout"] < 0.07
     atari = first(search_space("dqn"), "dqn", 1.7e6, 10_000_000)
     assert atari["target_update_interval"] > 500
     assert atari["batch_size"] <= 64
