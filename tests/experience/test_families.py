@@ -4,7 +4,7 @@ from ray import tune
 from sklearn.datasets import load_breast_cancer
 
 from ray_warmstart import Experience, Task, WarmStartSearch, search_space
-from ray_warmstart.families import SPACES
+from ray_warmstart.families import CLASSIFIERS, SPACES
 from tests.experience.test_builtin import FAMILIES
 from tests.support.driving import as_tune_passes, distinct, drive
 from tests.support.spaces import contains
@@ -47,16 +47,16 @@ def test_words_stand_for_numbers():
     assert (forest, svm) == ({"max_depth": None}, {"gamma": "scale"})
 
 
-@pytest.mark.parametrize(("family", "trials"), [("mlp", 8), ("svm", 12)])
-def test_results_move_the_classifier_to_the_family_that_works(family, trials):
-    """SVMs won on the fewest built-in tables, so their turn comes last."""
+@pytest.mark.parametrize("family", ["mlp", "svm"])
+def test_results_move_the_classifier_to_the_family_that_works(family):
+    """Every model has its turn first."""
     searcher = WarmStartSearch(
         search_space("classifier"), "loss", "min", task=Task("classifier"), seed=0
     )
-    configs = drive(searcher, lambda config: config["classifier"]["model"] != family, trials)
+    configs = drive(searcher, lambda config: config["classifier"]["model"] != family, 12)
     models = [config["classifier"]["model"] for config in configs]
-    assert len(set(models[:5])) > 1
-    assert models[models.index(family) :][:4].count(family) >= 3  # later ones may explore again
+    assert len(set(models)) == len(CLASSIFIERS)
+    assert models[-4:].count(family) >= 3
 
 
 def test_a_users_own_choice_among_classifiers_is_recognised():
