@@ -35,8 +35,7 @@ SPACES: dict[str, ModelSpace] = {
     "elastic_net": ELASTIC_NET,
 }
 """The models for tables that have a built-in space, whether or not they have runs."""
-CLASSIFIER = "classifier"
-CHOICES = {CLASSIFIER: "classification", "regressor": "regression"}
+CHOICES = {"classifier": "classification", "regressor": "regression"}
 """The names of a choice among models, each with its kind of task."""
 CLASSIFIERS = tuple(name for name in FAMILIES if name != "catboost")
 """What they choose among: the families that have runs on the same small tables."""

@@ -68,6 +68,10 @@ class WarmStartSearchCV(RandomizedSearchCV):  # type: ignore[misc]
         searcher_: The `WarmStartSearch` that chose the candidates.
     """
 
+    # For a search that was pickled before it had these arguments.
+    points_to_evaluate: Sequence[Mapping[str, Any]] | None = None
+    race = True
+
     def __init__(
         self,
         estimator: Any,

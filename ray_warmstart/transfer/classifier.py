@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from ray_warmstart.families import CHOICES, CLASSIFIER, CLASSIFIERS, vocabulary
+from ray_warmstart.families import CHOICES, CLASSIFIERS, vocabulary
 from ray_warmstart.families.networks import is_beyond_scikit_learn
 from ray_warmstart.models.surfaces import SHIFT
 from ray_warmstart.records import Run
@@ -40,7 +40,7 @@ class _Branch:
 
 
 def classifier_evidence(
-    space: Space, knowledge: Callable[[str], Knowledge], table: TableShape, name: str = CLASSIFIER
+    space: Space, knowledge: Callable[[str], Knowledge], table: TableShape, name: str
 ) -> Evidence | None:
     """None unless the space has a choice whose options name model families.
 
