@@ -14,6 +14,8 @@ from benchmarks.runner import Part, Suite
 
 PEERS = ("random", "asha", "median", "tpe", "tpe-asha", "tpe-median", "one-epoch")
 ALL = ("pair", "ours", *PEERS)
+AT_128 = ("pair/2", *(method for method in ALL if not method.startswith("tpe-")))
+"""TPE with early stopping takes a minute for each search of that size."""
 SIZES = (4, 8, 32, 128)
 LARGE = ("taskset", "lcbench")
 """With opda, the sources with at least 500 configurations of a task."""
@@ -26,9 +28,10 @@ SUITE = Suite(
     [
         Part("4w3t", ALL, tasks=4),
         Part("8w3t", ("pair/2", *ALL), tasks=4),
-        *(Part(f"{n}w3t", ("pair/2", *ALL), 2, ["opda"]) for n in (32, 128)),
+        Part("32w3t", ("pair/2", *ALL), 2, ["opda"]),
         Part("32w3t", ("pair/2", *ALL), 1, [*LARGE, *MEDIUM]),
-        Part("128w3t", ("pair/2", *ALL), 1, LARGE),
+        Part("128w3t", AT_128, 2, ["opda"]),
+        Part("128w3t", AT_128, 1, LARGE),
         Part("32w128n", ALL, 2, ["opda"]),
         Part("32w128n", ALL, 1, LARGE),
     ],
@@ -42,7 +45,8 @@ def _job(workers: int) -> str:
 
 def _best_peer(searches: Searches, workers: int) -> tuple[str, pd.Series]:
     regrets = {METHODS[peer].label: searches.regret(_job(workers), peer) for peer in PEERS}
-    return min(regrets.items(), key=lambda pair: pair[1].mean())
+    best = pd.DataFrame(regrets).mean().idxmin()
+    return best, regrets[best]
 
 
 def _halved(searches: Searches, workers: int, method: str = "pair") -> pd.Series:
@@ -113,7 +117,7 @@ def _accuracy(searches: Searches, task: str, workers: int) -> Row:
     hours = searches.figure(_job(workers), "random", "seconds")["opda", task].mean() / 3600
     return {
         **{"Task": task, "Workers": workers, "Hours": f"{hours:.1f}"},
-        **{METHODS[m].label: accuracy(m, workers) for m in ("random", "asha", "tpe", "tpe-asha")},
+        **{METHODS[m].label: accuracy(m, workers) for m in ("random", "asha", "tpe")},
         "Our pair": accuracy("pair", workers),
         "With half the workers": accuracy("pair", workers // 2),
     }
@@ -142,7 +146,7 @@ def picture(searches: Searches, path: Path) -> None:
     tasks = searches.regret(_job(SIZES[-1]), "random").index
     figure = Figure(figsize=(6.4, 3.2), layout="constrained")
     axes, sizes = figure.subplots(), [2**power for power in range(2, 8)]
-    for method in ("random", "asha", "tpe-asha", "tpe-median", "pair"):
+    for method in ("random", "asha", "tpe", "pair"):
         means = {
             n: searches.regret(_job(n), method).reindex(tasks).mean(skipna=False) for n in sizes
         }
