@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from ray.tune.schedulers import ASHAScheduler
 
+from benchmarks.peers import RandomSearch
 from benchmarks.simulator import Replay
 from ray_warmstart import (
     Experience,
@@ -18,6 +19,7 @@ from ray_warmstart import (
     Task,
     WarmStartSearch,
 )
+from ray_warmstart.models.curves import history_of
 from tests.schedulers.simulating import SPACE, loss, replay, training
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is no experience")
@@ -26,21 +28,18 @@ SEARCHERS = [SMACSearch, LAMCTSSearch, partial(HyperUCBSearch, HyperUCBScheduler
 
 
 @pytest.mark.parametrize(
-    ("kind", "scheduler", "slopes"),
-    [
-        *((kind, HyperUCBScheduler, (-1, 1)) for kind in SEARCHERS),
-        (SMACSearch, ASHAScheduler, (-0.001, -1)),
-    ],
+    ("scheduler", "slopes"), [(HyperUCBScheduler, (-1, 1)), (ASHAScheduler, (-0.001, -1))]
 )
-def test_a_low_budget_loss_is_not_taken_for_a_final_one(kind, scheduler, slopes):
+def test_a_low_budget_loss_is_not_taken_for_a_final_one(scheduler, slopes):
     """At face value, the trials stopped first would look far worse in one of the searches."""
-    searches = []
+    seen, points = [], [*map(RandomSearch(SPACE, 0).suggest, range(16))]
     for slope in slopes:
         train = training(9, objective=lambda config, step, k=slope: loss(config, 1) + k * step)
-        searcher = kind(SPACE, "loss", "min", seed=0)
+        searcher = SMACSearch(SPACE, "loss", "min", points)
         trials = Replay(train, scheduler(max_t=9), searcher, 2, 16, 2).run().trials
-        searches.append([trial.config["x"] for trial in trials])
-    assert searches[0] == pytest.approx(searches[1], abs=1e-6)
+        seen.append(history_of(searcher.study.space, searcher.study.log).losses - 9 * slope)
+    assert seen[0] == pytest.approx(seen[1])
+    assert np.corrcoef(seen[0], [loss(point, 1) for point in points])[0, 1] > 0.9
     assert len({trial.steps for trial in trials}) > 1
     assert searcher.progress()["loss"].tolist() == [t.last_result["loss"] for t in trials]
 

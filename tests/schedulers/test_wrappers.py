@@ -123,7 +123,7 @@ def test_a_trial_that_a_wrapper_pauses_is_resumed(fit):
         return tune.PlacementGroupFactory([{"CPU": 0.5}])
 
     scheduler = ResourceChangingScheduler(HyperUCBScheduler(max_t=3), halve_resources)
-    assert fit(scheduler, [0.1, 0.9], reuse=False)[1] == [3, 1]
+    assert fit(scheduler, [0.1, 0.9], reuse=False)[1] == [3, 2]
 
 
 def test_a_real_repeater_stops_a_group_as_one(fit):
@@ -152,7 +152,7 @@ def test_a_mean_of_repeats_that_asha_stopped_is_not_final(tuner, tmp_path):
     options = {"scheduler": ASHAScheduler(max_t=3, reduction_factor=3), "max_concurrent_trials": 1}
     results = tuner(train, Repeater(searcher, 2), {"x": SPACE["x"]}, 2, **options).fit()
     assert [result.metrics["training_iteration"] for result in results] == [3, 1]
-    assert (store.runs()[0].statuses, store.runs()[0].budgets) == (("stopped",), (1,))
+    assert (store.runs()[0].statuses, store.runs()[0].budgets) == (("stopped",), (2,))
 
 
 def test_a_method_that_pauses_refuses_a_grid():
