@@ -10,7 +10,7 @@ import tempfile
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +29,10 @@ MOST_RESULTS = 20
 PATIENCE = 300
 
 
-def faults() -> Iterator[dict[str, object]]:
-    for seed, (case, label) in enumerate(CASES.items()):
+def faults(cases: Sequence[str]) -> Iterator[dict[str, object]]:
+    for seed, case in enumerate(cases):
         with tempfile.TemporaryDirectory() as folder, Cluster(namespaces=can_isolate()) as cluster:
-            yield {"Method": label, **survive(cluster, case, Path(folder), TRIALS, KILLS, seed)}
+            yield {"Method": CASES[case], **survive(cluster, case, Path(folder), TRIALS, KILLS, seed)}
 
 
 def survive(

@@ -19,7 +19,7 @@ from ray_warmstart import HyperUCBScheduler, SMACSearch
 
 SPACE = {name: tune.uniform(0, 1) for name in "abcdefgh"}
 SLOTS, STEPS, STEP_SECONDS = 64, 27, 2
-SETTLING, WINDOW = 10, 80
+SETTLING, WINDOW = 6, 60
 """So many seconds after the slots are full, their use is measured for so many."""
 LIVE, SAMPLES = 256, 1500
 
@@ -33,7 +33,7 @@ class Watch(tune.Callback):
         self._slots, self._start = slots, math.nan
         self._workers: set[int] = set()
         self.created = self.filled = math.inf
-        self.results: list[float] = []
+        self.results: list[tuple[float, float]] = []  # with the driver's processor seconds
 
     def now(self) -> float:
         return time.monotonic() - self._start
@@ -46,7 +46,7 @@ class Watch(tune.Callback):
             self.created = min(self.created, self.now())
 
     def on_trial_result(self, result: dict[str, Any], **info: Any) -> None:
-        self.results.append(self.now())
+        self.results.append((self.now(), time.process_time()))
         self._workers.add(result["pid"])
         if len(self._workers) >= self._slots:
             self.filled = min(self.filled, self.now())
@@ -63,7 +63,7 @@ class AfterWindow(tune.Stopper):
         return self._watch.now() > self._watch.filled + SETTLING + WINDOW
 
 
-def slots(count: int = SLOTS) -> Iterator[Row]:
+def slots(count: int) -> Iterator[Row]:
     """On one Ray with `count` logical CPUs."""
     ray.init(address="local", num_cpus=count, include_dashboard=False)
     try:
@@ -96,15 +96,17 @@ def _fit(is_ours: bool, count: int, limit: int | None) -> Row:
             ),
         ).fit()
         started = sum("loss" in result.metrics for result in results)
-    since = np.array(watch.results) - watch.filled - SETTLING
-    trained = STEP_SECONDS * ((since >= 0) & (since < WINDOW)).sum()
+    times, processor = np.transpose(watch.results)
+    inside = processor[abs(times - watch.filled - SETTLING - WINDOW / 2) < WINDOW / 2]
     return {
         "Method": "Our pair" if is_ours else "Tune's random search",
+        "Slots": count,
         "`max_concurrent_trials`": limit or "None",
         "Seconds to create a trial for each slot": f"{watch.created:.1f}",
         "To fill the slots": f"{watch.filled:.0f}",
-        "Slots busy": f"{trained / (count * WINDOW):.1%}",
+        "Slots busy": f"{STEP_SECONDS * len(inside) / (count * WINDOW):.1%}",
         "Trials": started,
+        "Driver, ms a result": f"{1000 * np.diff(inside).mean():.1f}",
         "Searcher, ms a trial": f"{1000 * searcher.seconds / len(results):.0f}" if searcher else "",
     }
 
