@@ -32,7 +32,10 @@ PATIENCE = 300
 def faults(cases: Sequence[str]) -> Iterator[dict[str, object]]:
     for seed, case in enumerate(cases):
         with tempfile.TemporaryDirectory() as folder, Cluster(namespaces=can_isolate()) as cluster:
-            yield {"Method": CASES[case], **survive(cluster, case, Path(folder), TRIALS, KILLS, seed)}
+            yield {
+                "Method": CASES[case],
+                **survive(cluster, case, Path(folder), TRIALS, KILLS, seed),
+            }
 
 
 def survive(

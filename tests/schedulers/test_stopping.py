@@ -122,6 +122,18 @@ def test_it_takes_more_evidence_to_stop_a_trial_that_no_other_could_replace(limi
     assert first_wave(**limits) < 0.7 * first_wave()
 
 
+def test_a_guess_at_the_length_of_a_training_is_not_held_against_the_deadline():
+    def stopped(deadline):
+        searcher = SMACSearch(
+            SPACE, "loss", "min", [*map(RandomSearch(SPACE, 0).suggest, range(40))]
+        )
+        experiment = Replay(training(27), HyperUCBScheduler(), searcher, 8, deadline=deadline)
+        return [trial.steps for trial in experiment.run(5).trials]
+
+    assert stopped(40) == stopped(None)
+    assert len(stopped(40)) > 10
+
+
 def test_under_a_deadline_the_searcher_picks_what_ends_in_time_and_not_what_is_cheapest():
     """More epochs are better. A set-up of three steps' time comes before each trial's first."""
 

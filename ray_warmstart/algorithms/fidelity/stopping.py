@@ -149,6 +149,7 @@ class _Standings:
                     self._limits[column] = forecast.score(limit)
         lengths = [reading.length(trial.config) for trial in curves.trials]
         seconds = np.array([*map(whole_seconds, curves.trials, lengths)])
+        seconds *= 1 if reading.is_known else np.nan
         self._seconds = np.sort(seconds[np.isfinite(seconds)])
         self._needed = (seconds - [trial.seconds for trial in curves.trials]) * ~curves.finished
         self._is_going = curves.finished | [trial.status in LIVE for trial in curves.trials]
