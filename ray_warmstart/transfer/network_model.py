@@ -3,7 +3,7 @@
 On one task, each setting costs a quadratic penalty on either side of its optimum, and regret is
 the sum of the penalties, levelling off where training fails. Each optimum is linear in the
 sizes of the network and the data, and that of the learning rate also in the optimiser and the
-batch size. Every coefficient varies between tasks. docs/networks.md describes the fit.
+batch size. Every coefficient varies between tasks. docs/built-in.md describes the fit.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Public datasets as tensors. docs/benchmarks/networks.md lists what the folder must hold."""
+"""Public datasets as tensors. docs/built-in.md lists what the folder must hold."""
 
 from __future__ import annotations
 
