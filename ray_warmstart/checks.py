@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 import secrets
+import sys
 from collections.abc import Collection, Iterable, Sequence
 from datetime import timedelta
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any
-
-import numpy as np
 
 MOST_LISTED = 30
 MOST_OBJECTIVES = 4
@@ -49,12 +48,12 @@ def check_count(name: str, value: int, least: int) -> int:
 def check_above(name: str, value: float, limit: float) -> float:
     if not (is_number(value) and limit < value < math.inf):
         raise ValueError(f"{name} must be a number above {limit}, not {value!r}.")
-    return np.asarray(value).item()
+    return int(value) if isinstance(value, Integral) else float(value)
 
 
 def check_within(name: str, value: float, least: float, most: float | None = None) -> None:
     """With no `most`, it must be finite."""
-    if not (is_number(value) and least <= value <= (most or np.finfo(float).max)):
+    if not (is_number(value) and least <= value <= (most or sys.float_info.max)):
         bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
         raise ValueError(f"{name} must be a number {bounds}, not {value!r}.")
 
