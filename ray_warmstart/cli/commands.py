@@ -12,7 +12,7 @@ import click
 import numpy as np
 
 from ray_warmstart.checks import listed
-from ray_warmstart.cli.inputs import Inputs
+from ray_warmstart.cli.inputs import SharedOptions
 from ray_warmstart.cli.terminal import EXPECTED, Output, note, reworded, table
 from ray_warmstart.families import KNOWN, search_space
 from ray_warmstart.importers.locations import Experiment, chosen, experiments_at
@@ -78,7 +78,7 @@ def import_(
     **shared: Any,
 ) -> Output:
     """An experiment that cannot be imported is reported, and does not hold up the others."""
-    inputs = Inputs(**shared)
+    inputs = SharedOptions(**shared)
     if everything and names:
         raise click.UsageError("Give --all or --experiment, not both.")
     experience, task = Experience(store, author=author), inputs.task()
@@ -177,7 +177,7 @@ def _cell(config: dict[str, Any], key: str) -> Any:
 def _question(
     store: str | None, count: int, metric: str | None, seed: int, **shared: Any
 ) -> tuple[Experience, dict[str, Any]]:
-    inputs = Inputs(**shared)
+    inputs = SharedOptions(**shared)
     experience = Experience.builtin() if store is None else Experience(store, read_only=True)
     space = inputs.given_space()
     if space is None:

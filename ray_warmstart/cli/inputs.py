@@ -29,7 +29,7 @@ MOST_JSON_BYTES = 2**24
 
 
 @dataclass(frozen=True)
-class Inputs:
+class SharedOptions:
     """The options that `import`, `suggest` and `explain` share."""
 
     model: str

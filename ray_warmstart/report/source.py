@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from ray_warmstart.roles import role_of, snake_case
-from ray_warmstart.space.columns import shown
+from ray_warmstart.space.columns import is_estimator, shown
 from ray_warmstart.space.parameters import plain
 from ray_warmstart.space.template import MOST_CONSTANTS, Path, children, is_placeholder, spell
 from ray_warmstart.store.privacy import is_private, names_account, stored_key
@@ -24,7 +24,7 @@ SEALED = "Hidden by the store, until a search gives its `space`"
 _IDENTIFIER = re.compile(r"(?<!model)(?<!env)(?<!token)_(id|uuid|number|file|folder)s?$|entity$")
 
 
-class Source:
+class PythonSource:
     """Whatever is hidden is written as `...`.
 
     Args:
@@ -77,7 +77,7 @@ class Source:
 
 def is_hidden(key: str, value: Any) -> bool:
     """Whether a value is private, holds one that is, or is a store's digest of one."""
-    if _is_estimator(value):
+    if is_estimator(value):
         value = value.get_params(deep=False)
     if isinstance(value, Mapping):
         return any(is_hidden(str(name), item) for name, item in value.items())
@@ -104,10 +104,6 @@ def _is_identifier(key: str, value: Any) -> bool:
     return is_label and (_names_identifier(key) or bool(is_code and not role_of(key)))
 
 
-def _is_estimator(value: Any) -> bool:
-    return hasattr(value, "get_params") and not isinstance(value, type)
-
-
 def _literal(value: Any) -> str | None:
     """Source for a plain value, an estimator, or a class or function that has a name to import."""
     if isinstance(value, Enum):
@@ -119,7 +115,7 @@ def _literal(value: Any) -> str | None:
         return text if '"' in text else f'"{text[1:-1]}"'
     if value is None or isinstance(value, int | float):
         return repr(value)
-    if _is_estimator(value):
+    if is_estimator(value):
         return re.sub(r"\n\s*", " ", repr(value))
     name = f"{getattr(value, '__module__', '')}.{getattr(value, '__qualname__', '')}"
     is_importable = all(map(str.isidentifier, name.split(".")))

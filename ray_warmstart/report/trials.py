@@ -16,7 +16,7 @@ from ray_warmstart.checks import is_number, printable
 from ray_warmstart.models.surrogate import representatives
 from ray_warmstart.records import LARGEST, SECONDS, Objective, Trial, TrialLog, sign
 from ray_warmstart.records.pareto import nondominated
-from ray_warmstart.report.source import Source, is_hidden, shown_key
+from ray_warmstart.report.source import PythonSource, is_hidden, shown_key
 from ray_warmstart.space.columns import flatten, is_absent, is_sealed, looks
 from ray_warmstart.space.core import Mask, Space
 from ray_warmstart.space.parameters import Array, Numeric
@@ -107,8 +107,8 @@ class Trials:
         name = self.names[position]
         return f"Trial {name}" if name.isdecimal() else name
 
-    def source(self, position: int) -> Source:
-        return Source(self._config_of(self.records[position]), self._searched)
+    def source(self, position: int) -> PythonSource:
+        return PythonSource(self._config_of(self.records[position]), self._searched)
 
     @cached_property
     def _searched(self) -> set[str]:

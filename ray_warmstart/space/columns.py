@@ -71,6 +71,10 @@ def is_object(value: Any) -> bool:
     return not isinstance(plain(value), kinds)
 
 
+def is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
 def label(value: Any) -> Any:
     """A value that JSON can hold. An object may hold anything, so it leaves a name and a digest."""
     if type(value) in _SIMPLE and value not in (math.inf, -math.inf):
@@ -95,7 +99,7 @@ def looks(value: Any) -> Any:
     """For showing: as `label`, but an object has only its name, and an estimator its settings."""
     if isinstance(value, list | tuple):
         return tuple(map(looks, value)) if len(value) <= MOST_SHOWN else _name(value)
-    if hasattr(value, "get_params") and not isinstance(value, type):
+    if is_estimator(value):
         return repr(value)
     return _name(value) if is_object(value) or isinstance(value, os.PathLike) else label(value)
 

@@ -20,7 +20,7 @@ from sklearn.svm import SVC
 
 from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch
 from ray_warmstart.report import write_run
-from ray_warmstart.report.source import Source
+from ray_warmstart.report.source import PythonSource
 from tests.report.searches import SPACE, curves, loss_of, searched
 from tests.support.driving import drive
 
@@ -151,7 +151,7 @@ def test_credentials_paths_identifiers_and_data_are_masked_and_named(tmp_path):
 
 def test_classes_functions_and_estimators_are_written_as_source():
     config = {"f": math.sqrt, "kind": int, "model": SVC(C=2), "limit": math.inf, "n": np.int64(3)}
-    assert repr(eval(Source(config).text)) == repr(config | {"n": 3})
+    assert repr(eval(PythonSource(config).text)) == repr(config | {"n": 3})
 
 
 VALUES = st.recursive(
@@ -162,7 +162,7 @@ VALUES = st.recursive(
 
 @given(st.dictionaries(st.text(), VALUES | st.text()))
 def test_the_source_of_any_plain_configuration_gives_it_back(config):
-    source = Source(config)
+    source = PythonSource(config)
     assert eval(source.text) == config or source.note
 
 
