@@ -10,7 +10,7 @@ import json
 import logging
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,6 +33,8 @@ _TRAINER, _TRAINERS_SEARCH = "transformers.trainer", "transformers.hyperparamete
 
 NOTE = "hyperucb"
 """The attribute of a trial's metadata that holds our scheduler's decisions about it."""
+CONSTRAINTS = "outcome_constraints"
+"""The one that holds the searcher's, so that an import of the job can keep to them."""
 
 
 def _calling(module: str, name: str, *, within: str | None = None, loss: str = "") -> Any:
@@ -170,13 +172,13 @@ def last_result(trial: Trial) -> dict[str, Any]:
     return trial.run_metadata.last_result
 
 
-def write_note(trial: Trial, note: Mapping[str, Any]) -> None:
+def write_note(trial: Trial, note: Any, name: str = NOTE) -> None:
     """Tune never saves a scheduler, but it saves each trial's metadata along with its status."""
-    setattr(trial.run_metadata, NOTE, note)
+    setattr(trial.run_metadata, name, note)
 
 
-def read_note(trial: Trial) -> dict[str, Any] | None:
-    return getattr(trial.run_metadata, NOTE, None)
+def read_note(trial: Trial, name: str = NOTE) -> Any:
+    return getattr(trial.run_metadata, name, None)
 
 
 def suggested_config(trial: Trial) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
@@ -23,7 +23,7 @@ from ray_warmstart.store.files import children, folders, read_bytes
 from ray_warmstart.store.folder import digest
 from ray_warmstart.store.progress import tracked
 from ray_warmstart.store.results import Results
-from ray_warmstart.tune_internals import NOTE, last_result, read_note
+from ray_warmstart.tune_internals import CONSTRAINTS, NOTE, last_result, read_note
 
 
 def from_analysis(analysis: ExperimentAnalysis) -> Results:
@@ -40,7 +40,9 @@ def from_analysis(analysis: ExperimentAnalysis) -> Results:
     _mark_interrupted(trials, {t.trial_id for t in analysis.trials if not last_result(t).get(DONE)})
     mark_dropped(trials)
     metric = analysis.default_metric
-    return Results(trials, {metric: analysis.default_mode} if metric else {}, date=_date(trials))
+    modes = {metric: analysis.default_mode} if metric else {}
+    constraints = _latest(read_note(trial, CONSTRAINTS) for trial in analysis.trials)
+    return Results(trials, modes, date=_date(trials), constraints=constraints)
 
 
 def experiment_folders(filesystem: fs.FileSystem, root: str) -> list[str]:
@@ -70,7 +72,10 @@ def from_folder(filesystem: fs.FileSystem, root: str) -> Results:
         raise ValueError(f"{root} holds no Tune trials. Give the folder of one experiment.")
     _mark_interrupted(trials, {e.get("trial_id") for e in latest.values() if e.get(DONE) is False})
     mark_dropped(trials)
-    return Results(trials, {}, knows_failures=bool(latest), date=_date(trials))
+    constraints = _latest(entry.get(CONSTRAINTS) for entry in latest.values())
+    return Results(
+        trials, {}, knows_failures=bool(latest), date=_date(trials), constraints=constraints
+    )
 
 
 def _snapshots(filesystem: fs.FileSystem, listing: list[fs.FileInfo]) -> Iterator[dict[str, Any]]:
@@ -90,7 +95,9 @@ def _entries(snapshot: dict[str, Any]) -> list[dict[str, Any]]:
         return [json.loads(s) if isinstance(s, str) else s for s in snapshot["checkpoints"]]
     pairs = (map(json.loads, pair) for pair in snapshot["trial_data"])
     return [
-        state | {NOTE: metadata.get(NOTE), DONE: metadata.get("last_result", {}).get(DONE, False)}
+        state
+        | {name: metadata.get(name) for name in (NOTE, CONSTRAINTS)}
+        | {DONE: metadata.get("last_result", {}).get(DONE, False)}
         for state, metadata in pairs
     ]
 
@@ -132,6 +139,11 @@ def _mark_interrupted(trials: list[Trial], not_done: Set[str]) -> None:
     for trial in ended:
         if trial.id in not_done and trial.budget not in whole:
             trial.status = "interrupted"
+
+
+def _latest(noted: Iterable[list[str] | None]) -> tuple[str, ...]:
+    """A restored job may have changed its constraints."""
+    return tuple([[], *filter(None, noted)][-1])
 
 
 def _date(trials: list[Trial]) -> str | None:

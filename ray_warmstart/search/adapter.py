@@ -246,6 +246,7 @@ class OptimizerSearch(Searcher, ABC):
         else:
             status = "failed" if error else job.final_status(log, trial, flat)
         self.study.tell(trial, flat, status)
+        job.note_constraints(self._log, trial_id)
         if trial.status == "failed" and flat and not error:
             job.explain_failure(log.objective.metric, flat)
         self._after_trial(trial_id, result or {})

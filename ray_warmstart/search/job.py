@@ -129,6 +129,13 @@ def begin(study: Study, tune: Any, model: str) -> None:
         logger.info(message, space.cells, listed(space.grid_keys))
 
 
+def note_constraints(log: TrialLog, trial_id: str) -> None:
+    """Tune saves them with the trial, where an import finds them without unpickling anything."""
+    tune = internals.controller() if log.goal.constraints else None
+    if tune is not None and (trial := tune.get_trial(trial_id)) is not None:
+        internals.write_note(trial, [*map(str, log.goal.constraints)], internals.CONSTRAINTS)
+
+
 def final_status(log: TrialLog, trial: Trial, result: Result) -> Status:
     """How a trial ended that is completed with this result and no error.
 

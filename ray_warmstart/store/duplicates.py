@@ -54,7 +54,8 @@ def averaged(run: Run, grid: Collection[str] = (), cells: int = 1) -> Run:
     groups = equal_rows(run.configs, len(run), repeated)
     first, sizes = np.unique(groups, return_counts=True)
     usual = cells if grid else np.sort(sizes)[len(sizes) // 2]
-    statuses, outcomes = np.array(run.statuses), list[Status]()
+    # Constraints apply to the means.
+    statuses, outcomes = np.array(run.unconstrained().statuses), list[Status]()
     for group, size in zip(first, sizes, strict=True):
         own = statuses[groups == group].tolist()
         own = own if grid else [status for status in own if status != "failed"] or own

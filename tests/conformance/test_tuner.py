@@ -112,7 +112,7 @@ def test_a_config_object_that_hides_domains_is_refused_before_any_trial(tuner):
         tuner(lambda config: {"loss": 0}, SMACSearch(), space, 2).fit()
 
 
-def test_free_slots_are_filled_at_once_and_repeats_are_timed(tuner):
+def test_free_slots_are_filled_at_once_and_repeats_are_timed_and_imported(tuner, tmp_path):
     class Watch(tune.Callback):
         queued = 0
 
@@ -120,15 +120,21 @@ def test_free_slots_are_filled_at_once_and_repeats_are_timed(tuner):
             self.queued = self.queued or len(trials)
 
     def train(config):
-        tune.report({"loss": config["x"], "size": 1 + config["__trial_index__"]})
+        size = 2 - config["__trial_index__"] + (config["x"] == 0)
+        tune.report({"loss": config["x"], "size": size})
 
-    searcher, watch = SMACSearch(seed=0, outcome_constraints=["size <= 1.5"]), Watch()
+    options = {"outcome_constraints": ["size <= 1.5"], "points_to_evaluate": [{"x": 0}]}
+    searcher, watch = SMACSearch(seed=0, **options), Watch()
     train = tune.with_resources(train, {"cpu": 2 / 3})
-    tuner(train, Repeater(searcher, 2), bowl_space(), 6, [watch], time_budget_s=600).fit()
+    results = tuner(train, Repeater(searcher, 2), bowl_space(), 6, [watch], time_budget_s=600).fit()
     assert searcher.study.clock.workers == 3
     assert watch.queued == 4  # the second group is not divided
     assert all(trial.seconds > 0 for trial in searcher.study.log)
-    assert searcher.study.log.feasible().tolist() == [True] * 3
+    assert searcher.study.log.feasible().tolist() == [False, True, True]
+    for number, source in enumerate([results, results.experiment_path]):
+        experience = Experience(tmp_path / f"runs{number}")
+        experience.add(source, task=Task("net"), metric="loss", mode="min")
+        assert experience.to_dataframe()["best_config"].item()["x"] == searcher.best().config["x"]
 
 
 def test_a_deadline_lets_hyperband_fill_its_brackets_and_is_saved_as_tune_has_it(tuner, tmp_path):
