@@ -8,7 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from benchmarks.paper.problem import Config, Problem, paths
-from ray_warmstart.algorithms.warm.landmarks import cluster_portfolio
+from ray_warmstart.algorithms.landmarks import cluster_portfolio
 from ray_warmstart.builder.journal import once
 from ray_warmstart.encoders.probes import statistics
 from ray_warmstart.encoders.sample import draw_sample

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from ray_warmstart.algorithms.bayes.partition import Node, Step
+from ray_warmstart.algorithms.partition import Node, Step
 from ray_warmstart.space.columns import looks
 from ray_warmstart.space.core import Mask, Space
 from ray_warmstart.space.parameters import Array, Choice, Parameter

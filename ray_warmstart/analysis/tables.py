@@ -18,7 +18,7 @@ from ray_warmstart.space.columns import flatten
 from ray_warmstart.space.core import Space
 
 if TYPE_CHECKING:
-    from ray_warmstart.algorithms.bayes.lamcts import LAMCTSOptimizer
+    from ray_warmstart.algorithms.lamcts import LAMCTSOptimizer
 
 MIN_RESULTS = 5
 
@@ -75,7 +75,7 @@ def importance_table(space: Space, log: TrialLog) -> pd.Series:
 
 
 def region_table(space: Space, log: TrialLog, optimizer: LAMCTSOptimizer) -> pd.DataFrame:
-    from ray_warmstart.algorithms.goals.ranking import ranked_log
+    from ray_warmstart.algorithms.ranking import ranked_log
     from ray_warmstart.analysis.regions import regions
 
     history, direction, rows = history_of(space, log), sign(log.objective.mode), {}

@@ -161,7 +161,7 @@ class Posterior:
         ]
         evidence = np.array([[mixture.evidence for mixture in mixtures] for mixtures in grid])
         joint = softmax(evidence + np.log(odds or [1])[:, None])
-        self._prior, self._probabilities = prior, joint.sum(axis=1)
+        self.prior, self._probabilities = prior, joint.sum(axis=1)
         least = PORTFOLIO.min_probability * self._probabilities.max()
         likely = [
             [(p, mixture) for p, mixture in zip(shares, mixtures, strict=True) if p > least]
@@ -200,7 +200,7 @@ class Posterior:
 
     def timing(self) -> Timing:
         """The likeliest scenario's, with the seconds averaged over all the likely ones."""
-        timings, odds = [scenario.timing for scenario in self._prior.scenarios], self._probabilities
+        timings, odds = [scenario.timing for scenario in self.prior.scenarios], self._probabilities
         likely = np.flatnonzero(odds > odds.max() / 4)
 
         def seconds(rows: Array) -> Array:

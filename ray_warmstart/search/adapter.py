@@ -149,7 +149,7 @@ class OptimizerSearch(Searcher, ABC):
         made, guess = self._make_optimizer(space), self._given.guess
         if guess is None:
             return made
-        from ray_warmstart.algorithms.belief import with_guess
+        from ray_warmstart.algorithms.first_points import with_guess
 
         return with_guess(made, guess)
 

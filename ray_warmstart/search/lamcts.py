@@ -17,7 +17,7 @@ from ray_warmstart.space.core import Space
 from ray_warmstart.space.user import UserSpace
 
 if TYPE_CHECKING:
-    from ray_warmstart.algorithms.bayes.lamcts import LAMCTSOptimizer
+    from ray_warmstart.algorithms.lamcts import LAMCTSOptimizer
 
 
 class LAMCTSSearch(OptimizerSearch):
@@ -86,8 +86,8 @@ class LAMCTSSearch(OptimizerSearch):
         return region_table(space, self.study.log, self._make_optimizer(space))
 
     def _make_optimizer(self, space: Space) -> LAMCTSOptimizer:
-        from ray_warmstart.algorithms.bayes.lamcts import LAMCTSOptimizer
-        from ray_warmstart.algorithms.bayes.partition import TreeSettings
+        from ray_warmstart.algorithms.lamcts import LAMCTSOptimizer
+        from ray_warmstart.algorithms.partition import TreeSettings
 
         names = ("leaf_size", "exploration", "curvature", "confinement")
         tree = TreeSettings(**{name: self._options[name] for name in names})

@@ -95,11 +95,11 @@ class SMACSearch(OptimizerSearch):
         return super().set_search_properties(metric, mode, config, **spec)
 
     def _make_optimizer(self, space: Space) -> Optimizer:
-        from ray_warmstart.algorithms.bayes.optimizer import BayesianOptimizer
+        from ray_warmstart.algorithms.loop import BayesianOptimizer
 
         if (facade := self._options["facade"]) is None or not len(space):
             return BayesianOptimizer(self._seed, self._options["surrogate"])
-        from ray_warmstart.algorithms.bayes.facade import FacadeOptimizer
+        from ray_warmstart.algorithms.facade import FacadeOptimizer
 
         trials, objectives = self._options["n_trials"] or SMAC_TRIALS, len(self._goal().objectives)
         return FacadeOptimizer(space, self._seed, facade, trials, objectives)

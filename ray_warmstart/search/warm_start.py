@@ -139,7 +139,7 @@ class WarmStartSearch(OptimizerSearch):
 
     def regions(self) -> pd.DataFrame:
         """With `optimizer="lamcts"`, the tree as `LAMCTSSearch.regions` gives it."""
-        from ray_warmstart.algorithms.bayes.lamcts import LAMCTSOptimizer
+        from ray_warmstart.algorithms.lamcts import LAMCTSOptimizer
 
         if self._options["optimizer"] != "lamcts":
             raise ValueError("Only a search with optimizer='lamcts' has regions.")
@@ -225,8 +225,8 @@ class WarmStartSearch(OptimizerSearch):
             self._recorder.write(self._log, results, self.study.space, whole=whole)
 
     def _make_optimizer(self, space: Space) -> Optimizer:
-        from ray_warmstart.algorithms.bayes.lamcts import LAMCTSOptimizer
-        from ray_warmstart.algorithms.bayes.optimizer import BayesianOptimizer
+        from ray_warmstart.algorithms.lamcts import LAMCTSOptimizer
+        from ray_warmstart.algorithms.loop import BayesianOptimizer
 
         self._announce(prior := self._prior(space))
         self.study.log.past_runs = [run.trials() for run in prior.closest_own_runs()]

@@ -10,10 +10,10 @@ from operator import is_
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ray_warmstart.algorithms.bayes.optimizer import BayesianOptimizer
-from ray_warmstart.algorithms.belief import FirstPoints
+from ray_warmstart.algorithms.first_points import FirstPoints
+from ray_warmstart.algorithms.landmarks import nearest
+from ray_warmstart.algorithms.loop import BayesianOptimizer
 from ray_warmstart.algorithms.optimizer import Optimizer
-from ray_warmstart.algorithms.warm.landmarks import nearest
 from ray_warmstart.checks import check_count, check_seed, listed
 from ray_warmstart.encoders.catalogue import Embedding, embedding
 from ray_warmstart.encoders.network import NETWORK, network_vector

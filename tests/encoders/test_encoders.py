@@ -6,7 +6,7 @@ import torch
 from sklearn.datasets import make_classification
 
 from ray_warmstart import Encoder, Experience, Task, search_space, train_encoder
-from ray_warmstart.algorithms.warm.landmarks import cluster_portfolio
+from ray_warmstart.algorithms.landmarks import cluster_portfolio
 from ray_warmstart.encoders.forward import histograms, matrices
 from ray_warmstart.encoders.sample import draw_sample
 from ray_warmstart.encoders.training.networks import Dataset2Vec

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ray_warmstart.algorithms.bayes.optimizer import BayesianOptimizer
 from ray_warmstart.algorithms.candidates import Candidates
 from ray_warmstart.algorithms.fidelity.bandit import Score, kernel_score, linear_score
 from ray_warmstart.algorithms.fidelity.settings import HyperUCBSettings
+from ray_warmstart.algorithms.loop import BayesianOptimizer
 from ray_warmstart.algorithms.optimizer import UNGUIDED, Guidance, Proposal, proposal
 from ray_warmstart.models.curves import history_of
 from ray_warmstart.models.forecast import completed

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ray_warmstart.algorithms.warm.landmarks import rank_normalised
+from ray_warmstart.algorithms.landmarks import rank_normalised
 from ray_warmstart.encoders.encoder import PROBE_NAMES
 from ray_warmstart.encoders.forward import histograms, matrices
 from ray_warmstart.encoders.sample import Sample

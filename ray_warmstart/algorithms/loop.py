@@ -8,25 +8,26 @@ former.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.stats import qmc
 
-from ray_warmstart.algorithms.bayes import factors
-from ray_warmstart.algorithms.bayes.acquisition import LogGain, OtherMetrics, main_objective
-from ray_warmstart.algorithms.bayes.repeats import leader_to_repeat
-from ray_warmstart.algorithms.bayes.trust import TRUST, is_informative, trust
+from ray_warmstart.algorithms import factors
+from ray_warmstart.algorithms.acquisition import LogGain, OtherMetrics, main_objective
 from ray_warmstart.algorithms.candidates import Candidates, keys
-from ray_warmstart.algorithms.goals.ranking import ranked_log
+from ray_warmstart.algorithms.deadline import Deadline
 from ray_warmstart.algorithms.optimizer import UNGUIDED, Acquisition, Guidance, Proposal, proposal
+from ray_warmstart.algorithms.ranking import ranked_log
+from ray_warmstart.algorithms.repeats import leader_to_repeat
+from ray_warmstart.algorithms.trust import TRUST, is_informative, trust
 from ray_warmstart.models.curves import history_of
 from ray_warmstart.models.prior import Posterior, Prior
 from ray_warmstart.models.selection import surrogate_named
-from ray_warmstart.models.surrogate import Prediction, Surrogate
-from ray_warmstart.records import History, TrialLog
+from ray_warmstart.models.surrogate import Prediction
+from ray_warmstart.records import Goal, History, TrialLog
 from ray_warmstart.space.core import MIDDLE, Space
 from ray_warmstart.space.parameters import Array, is_unordered
 
@@ -63,12 +64,55 @@ class LoopSettings:
 LOOP = LoopSettings()
 
 
+class _Problem:
+    """What depends only on the space, the goal and the priors.
+
+    Attributes:
+        prior: That of the main objective.
+        sample: Random rows.
+        models: The columns of the choices among models.
+    """
+
+    def __init__(self, space: Space, goal: Goal, priors: Mapping[str, Prior]) -> None:
+        empty = History(rows := np.empty((0, len(space))), np.empty(0), rows)
+        self.prior = prior = priors.get(main_objective(goal).metric)
+        self.sample = Candidates(space, empty, np.random.default_rng(0)).random()
+        self.models = {
+            *factors.branching(space, self.sample),
+            *(prior.alternatives if prior else ()),
+        }
+        self.others = OtherMetrics(goal, priors)
+
+
+@dataclass
+class _State:
+    """What one proposal is made from. `history` is that of the main objective."""
+
+    problem: _Problem
+    log: TrialLog
+    history: History
+    candidates: Candidates
+    weights: list[Acquisition] = field(default_factory=list)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        prior = self.problem.prior
+        assert prior is not None
+        return Posterior(prior, self.history, [one.odds(self.log) for one in prior.scenarios])
+
+    def acquisition(self, *gains: tuple[float, LogGain]) -> Acquisition:
+        """The product of these gains, each to its power, and of the factors."""
+        space, problem = self.candidates.space, self.problem
+        bounds = problem.others.bounds(space, self.log, self.history, problem.sample)
+        return partial(_total, [*self.weights, bounds.acquisition(gains)])
+
+
 class BayesianOptimizer:
     """An `Optimizer`, for one space and one goal.
 
     Args:
         seed: Of the design.
-        surrogate: "gp", "forest", None for both, or a model of your own.
+        surrogate: "gp", "forest", or None for both.
         priors: What experience expects of each metric that it knows.
         thrift: The power of the weight on predicted time, if the job has no deadline.
     """
@@ -76,14 +120,13 @@ class BayesianOptimizer:
     def __init__(
         self,
         seed: int,
-        surrogate: str | Surrogate | None = None,
+        surrogate: str | None = None,
         priors: Mapping[str, Prior] | None = None,
         thrift: float = 0,
     ) -> None:
         self._seed, self._priors, self._thrift = seed, priors or {}, thrift
-        is_name = isinstance(surrogate, str | None)
-        self._surrogate = surrogate_named(surrogate) if is_name else surrogate
-        self._others: OtherMetrics | None = None
+        self._surrogate = surrogate_named(surrogate)
+        self._problem: _Problem | None = None
 
     def propose(
         self, space: Space, log: TrialLog, rng: np.random.Generator, guidance: Guidance = UNGUIDED
@@ -92,50 +135,31 @@ class BayesianOptimizer:
         candidates = Candidates(space, history_of(space, ranked), rng, guidance.fixed)
         if not len(space):
             return proposal(candidates.first(), "design")
-        if self._others is None:
-            self._set_up(space, log)
-        assert self._others is not None
-        history, prior = _main_history(space, log), self._prior
-        posterior = cache(lambda: Posterior(prior, history, [s.odds(log) for s in prior.scenarios]))
-        guidance = self._with_factors(space, log, guidance, posterior)
+        self._problem = self._problem or _Problem(space, log.goal, self._priors)
+        state = _State(self._problem, log, _main_history(space, log), candidates)
+        history, prior = state.history, self._problem.prior
+        guidance = self._with_factors(state, guidance)
+        state.weights += guidance.weights(log)
         is_final = bool(prior and guidance.deadline and guidance.deadline.is_final(log))
         power = trust(prior, history, log, may_test=not is_final) if prior else 0
         follows = power > 0 and (is_final or rng.random() <= np.sqrt(power))
         explores = log.scheduled is not None and rng.random() < LOOP.explored_share
-        weights, gains = guidance.weights(log), list[tuple[float, LogGain]]()
-        starts, steps, source = self._starts, LOOP.steps, "design"
+        may_repeat = ranked is log and guidance.fixed is None and log.scheduled is None
 
         if follows and (is_final or len(history.rows) < TRUST.portfolio_trials):
-            source = "experience"
-            if rng.random() < LOOP.wave_share * (1 - LOOP.wave / max(len(history.pending), 1)):
-                task, weight = (
-                    posterior().draw(rng),
-                    np.exp(rng.uniform(*np.log(LOOP.wave_weights))),
-                )
-                weights.append(lambda rows: -weight * task(rows))
-            else:
-                gains.append((1, posterior().log_improvement))
-        elif len(log) >= LOOP.design and is_informative(history) and not explores:
-            if ranked is log and guidance.fixed is None and log.scheduled is None:
-                leader = leader_to_repeat(space, history, guidance.trials_left)
-                if leader is not None:
-                    return Proposal(leader, "repeat")
-            source, prediction = "model", self.fit(candidates, history)
-            gains.append((1, prediction.log_improvement))
-            gains += [(power, posterior().log_improvement)] if follows else []
-            steps = prediction.steps
-
-        if gains:
-            weights.append(
-                self._others.bounds(space, log, history, self._sample).acquisition(gains)
+            source, row = (
+                "experience",
+                self._from_prior(state, guidance.deadline if is_final else None),
             )
-            starts = starts if follows else starts[:0]
-            if is_final and guidance.deadline:
-                starts = np.vstack([starts, guidance.deadline.anchor(log).repeat(LOOP.anchors, 0)])
-            maximise = self.maximise if source == "model" else Candidates.best
-            row = maximise(candidates, partial(_total, weights), starts, steps)
+        elif explores or len(log) < LOOP.design or not is_informative(history):
+            source, row = "design", self._from_design(state)
+        elif (
+            may_repeat
+            and (leader := leader_to_repeat(space, history, guidance.trials_left)) is not None
+        ):
+            return Proposal(leader, "repeat")
         else:
-            row = self._design(candidates, len(log), weights)
+            source, row = "model", self._from_surrogate(state, power if follows else 0)
         if row is None:
             return None
         return Proposal(row, source, prior.mean(row[None]).item() if prior and power else np.nan)
@@ -148,50 +172,57 @@ class BayesianOptimizer:
         self,
         candidates: Candidates,
         acquisition: Acquisition,
-        starts: Array,
+        starts: Array | None,
         steps: tuple[float, ...],
     ) -> Array | None:
         """The best row by an acquisition function that has a surrogate in it."""
         return candidates.best(acquisition, starts, steps)
 
-    def _set_up(self, space: Space, log: TrialLog) -> None:
-        """Work out what depends only on the space and the goal."""
-        none = np.empty((0, len(space)))
-        self._sample = Candidates(
-            space, History(none, np.empty(0), none), np.random.default_rng(0)
-        ).random()
-        self._prior = self._priors.get(main_objective(log.goal).metric)
-        self._starts = self._prior.winners if self._prior else none
-        self._models = {*factors.branching(space, self._sample)}
-        self._models |= {*(self._prior.alternatives if self._prior else ())}
-        self._others = OtherMetrics(log.goal, self._priors)
+    def _from_prior(self, state: _State, deadline: Deadline | None) -> Array | None:
+        """Given a `deadline`, this is one of the last trials before it."""
+        rng, running = state.candidates.rng, len(state.history.pending)
+        if rng.random() < LOOP.wave_share * (1 - LOOP.wave / max(running, 1)):
+            regret = state.posterior.draw(rng)
+            weight = np.exp(rng.uniform(*np.log(LOOP.wave_weights)))
+            state.weights.append(lambda rows: -weight * regret(rows))
+            return self._from_design(state)
+        starts = state.posterior.prior.winners
+        if deadline is not None:
+            starts = np.vstack([starts, deadline.anchor(state.log).repeat(LOOP.anchors, 0)])
+        acquisition = state.acquisition((1, state.posterior.log_improvement))
+        return state.candidates.best(acquisition, starts, LOOP.steps)
 
-    def _with_factors(
-        self, space: Space, log: TrialLog, guidance: Guidance, posterior: Callable[[], Posterior]
-    ) -> Guidance:
-        prior, deadline = self._prior, guidance.deadline
+    def _from_surrogate(self, state: _State, power: float) -> Array | None:
+        """`power` is that of the prior's expected improvement."""
+        prediction, starts = self.fit(state.candidates, state.history), None
+        gains: list[tuple[float, LogGain]] = [(1, prediction.log_improvement)]
+        if power:
+            gains.append((power, state.posterior.log_improvement))
+            starts = state.posterior.prior.winners
+        return self.maximise(state.candidates, state.acquisition(*gains), starts, prediction.steps)
+
+    def _with_factors(self, state: _State, guidance: Guidance) -> Guidance:
+        space, problem = state.candidates.space, state.problem
+        prior, deadline = problem.prior, guidance.deadline
         if prior and deadline and prior.scenarios:
-            timing = posterior().timing()
-            if len(log.goal.objectives) > 1:  # no fidelity is low, and no one trial is best
+            timing = state.posterior.timing()
+            if len(state.log.goal.objectives) > 1:  # no fidelity is low, and no one trial is best
                 timing = replace(timing, off_fidelity=lambda rows: np.zeros(len(rows)))
                 timing = replace(timing, fidelities=[*range(len(space))])
             guidance = replace(guidance, deadline=replace(deadline, timing=timing))
         elif prior and not deadline and (costs := prior.costs) and self._thrift:
             guidance = guidance.with_factors(lambda _: lambda rows: -self._thrift * costs(rows))
         return guidance.with_factors(
-            partial(factors.no_error, space, self._sample),
-            partial(factors.no_divergence, space, self._sample),
-            partial(factors.untried_options, space, self._models),
+            partial(factors.no_error, space, problem.sample),
+            partial(factors.no_divergence, space, problem.sample),
+            partial(factors.untried_options, space, problem.models),
         )
 
-    def _design(
-        self, candidates: Candidates, position: int, weights: list[Acquisition]
-    ) -> Array | None:
+    def _from_design(self, state: _State) -> Array | None:
         """A Sobol point, moved along the parameters that the weights depend on."""
-        space = candidates.space
-        unit = qmc.Sobol(len(space), seed=self._seed).random_base2(position.bit_length())[
-            [position]
-        ]
+        candidates, weights, position = state.candidates, state.weights, len(state.log)
+        sobol = qmc.Sobol(len(space := candidates.space), seed=self._seed)
+        unit = sobol.random_base2(position.bit_length())[[position]]
         ordered = np.array([not is_unordered(parameter) for parameter in space.parameters])
         if position < LOOP.design:
             unit = np.where(ordered, 0.5 + LOOP.design_width * (unit - 0.5), unit)

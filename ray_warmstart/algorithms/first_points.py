@@ -8,7 +8,6 @@ from functools import partial
 
 import numpy as np
 
-from ray_warmstart.algorithms.goals.ranking import ranked_log
 from ray_warmstart.algorithms.optimizer import (
     UNGUIDED,
     Acquisition,
@@ -16,6 +15,7 @@ from ray_warmstart.algorithms.optimizer import (
     Optimizer,
     Proposal,
 )
+from ray_warmstart.algorithms.ranking import ranked_log
 from ray_warmstart.models.curves import history_of
 from ray_warmstart.records import TrialLog
 from ray_warmstart.space.core import Space

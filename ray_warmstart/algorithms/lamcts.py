@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ray_warmstart.algorithms.bayes.optimizer import BayesianOptimizer
-from ray_warmstart.algorithms.bayes.partition import Node, Step, TreeSettings, descend
 from ray_warmstart.algorithms.candidates import Candidates
+from ray_warmstart.algorithms.loop import BayesianOptimizer
 from ray_warmstart.algorithms.optimizer import Acquisition
+from ray_warmstart.algorithms.partition import Node, Step, TreeSettings, descend
 from ray_warmstart.models.selection import surrogate_named
 from ray_warmstart.models.surrogate import Prediction, Refitted, Surrogate
 from ray_warmstart.records import History
@@ -67,7 +67,7 @@ class LAMCTSOptimizer(BayesianOptimizer):
         self,
         candidates: Candidates,
         acquisition: Acquisition,
-        starts: Array,
+        starts: Array | None,
         steps: tuple[float, ...],
     ) -> Array | None:
         """Each step of the path adds weight, so an empty region gives way to its parent."""
@@ -83,7 +83,8 @@ class LAMCTSOptimizer(BayesianOptimizer):
 
         regions = [step.members[step.members < known] for step in path]
         if large := [region for region in regions if len(region) >= self._settings.local_results]:
-            starts = np.vstack([starts, self._recombined(candidates, large[-1])])
+            drawn = self._recombined(candidates, large[-1])
+            starts = drawn if starts is None else np.vstack([starts, drawn])
         return candidates.best(confined, starts, steps, regions[-1] if regions else None)
 
     def _path(self, candidates: Candidates) -> list[Step]:

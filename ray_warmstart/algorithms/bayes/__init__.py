@@ -1,1 +1,0 @@
-"""Bayesian optimisation without experience: SMAC's loop and facades, and LA-MCTS."""

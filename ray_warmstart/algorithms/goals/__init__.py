@@ -1,1 +1,0 @@
-"""Searching for several objectives, or under constraints."""

@@ -1,1 +1,0 @@
-"""Optimisers that start from past runs."""
