@@ -31,6 +31,8 @@ SOURCES = ("lcbench", "taskset", "forest", "svm", "tabrepo")
 NOISES = (0, 0.05, 0.3, 1)
 """Deviations of the normal noise that is added to a table's results."""
 TASKS, SEEDS, MOMENTS = 4, 2, (10, 20, 50)
+MEASURED_FACTOR = 3
+"""ARLBench has so many times the seeds, since its noise is the only real one."""
 
 Deviation = Callable[[float], float]
 """From a configuration's true loss, to the deviation of its trainings."""
@@ -78,8 +80,10 @@ def search(problem: Problem, deviation: Deviation, seed: int) -> Iterator[dict[s
 
 def run(data: Path, path: Path, seeds: int = SEEDS, is_development: bool = False) -> pd.DataFrame:
     known = {*pd.read_csv(path)["search"]} if path.exists() else set()
-    for seed, case in product(range(seeds), cases(data, is_development)):
+    for seed, case in product(range(MEASURED_FACTOR * seeds), cases(data, is_development)):
         noise, source, problem, deviation = case
+        if seed >= seeds and source != "arlbench":
+            continue
         if (name := f"{source}/{problem.name}/{noise}/{seed}") not in known:
             with threadpool_limits(1):
                 found = pd.DataFrame(search(problem, deviation, lot(name) // 2))
