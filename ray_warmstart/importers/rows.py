@@ -107,7 +107,7 @@ def by_trial(
     tied = [c for name, c in codes.items() if is_marked or role(name) in REPEATS]
     ways = [([codes_of(columns[name]), *tied], False) for name in ids]
     if settings and (not is_marked or unit == RESOURCES or (not ids and unit != STEPS)):
-        restarts = (np.diff(steps, prepend=np.inf) <= 0).astype(np.intp).cumsum()
+        restarts = np.asarray(np.cumsum(np.diff(steps, prepend=np.inf) <= 0), dtype=np.intp)
         ways += [(settings, unit != RESOURCES), ([restarts], True)]
     for keys, needs_equal_steps in ways:
         trial = np.unique(keys, axis=1, return_inverse=True)[1].ravel()

@@ -35,7 +35,7 @@ class TrialFeatures:
         for key in sorted({key for trial in trials for key in trial.config}):
             values = [trial.config.get(key) for trial in trials]
             words = sorted({value for value in values if isinstance(value, str)})
-            for word in words[:MOST_OPTIONS] or [None]:
+            for word in words[:MOST_OPTIONS] if words else (None,):
                 column = _column(values, word)
                 if not (words or np.isnan(column).all()):
                     self.numbers[key] = column

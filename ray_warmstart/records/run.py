@@ -194,7 +194,8 @@ class Run:
     def _trial(self, i: int) -> Trial:
         metrics = {metric: float(values[i]) for metric, values in self.scores.items()}
         budget, seconds = (as_float(x[i] if x else None) for x in (self.budgets, self.seconds))
-        curve = [Report(x, math.nan, {self.metric: y}) for x, y in self.curves and self.curves[i]]
+        points = self.curves[i] if self.curves else ()
+        curve = [Report(x, math.nan, {self.metric: y}) for x, y in points]
         return Trial(
             self.trial_ids[i] if self.trial_ids else str(i),
             {**config_at(self.typed, i), **(self.constants or {})},

@@ -92,6 +92,7 @@ class WarmStartSearch(OptimizerSearch):
             path = shown(experience) if isinstance(experience, str | os.PathLike) else "runs"
             raise TypeError(f"experience must be one Experience, such as Experience({path!r}).")
         self._task = check_task(task)
+        self._model = task.model
         super().__init__(
             space,
             metric,
@@ -168,6 +169,7 @@ class WarmStartSearch(OptimizerSearch):
     def _load(self, state: State) -> None:
         super()._load(state | {"options": _with_encoder(state["options"])})
         self._task = Task(**state["task"])
+        self._model = self._task.model
         # The caller's store has its credentials.
         self._store = self._store or (state["store"] and StoreLink(state["store"]))
         self._run_id = state["run_id"] or (self._recorder.run_id if self._recorder else None)
@@ -183,10 +185,6 @@ class WarmStartSearch(OptimizerSearch):
                 f"{self._store.path}. Give the same `experience`, or none."
             )
         return super()._reconciled(state | {"options": _with_encoder(state["options"])})
-
-    @property
-    def _model(self) -> str:
-        return self._task.model
 
     @property
     def _experience(self) -> Experience | None:

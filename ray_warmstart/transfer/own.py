@@ -99,7 +99,9 @@ class PlacedRun:
         self.placement = translation.place(run.typed, len(run))
         losses = run.losses(metric)
         order = np.argsort(losses, kind="stable")
-        leaders = run.ranking().order([*run.modes].index(metric) if metric in run.modes else 0)
+        leaders = run.ranking().order(
+            [*run.modes].index(metric) if metric and metric in run.modes else 0
+        )
         order = np.append(leaders, order[~np.isin(order, leaders)]).astype(int)
         order = order[~self.placement.excluded[order]]
         if len(order) > (most := OWN.max_trials):

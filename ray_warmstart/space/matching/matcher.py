@@ -337,7 +337,7 @@ class Matcher:
         unordered = [i for i, p in enumerate(self.space.parameters) if is_unordered(p)]
         faithful = kept & ~moved[:, unordered].any(axis=1)
         branches = [s.chosen_by[0] for s in self.sources if s.chosen_by and type(s.node) is Slot]
-        excluded = lost[:, branches].any(axis=1)
+        excluded = np.asarray(lost[:, branches].any(axis=1))
         if faithful.sum() >= max(FEWEST_FAITHFUL, count / 5):
             excluded |= ~faithful
         exact = kept & ~(moved | missing).any(axis=1)

@@ -43,10 +43,16 @@ DIFFERENT = 1e4  # another number, length or object of the same class
 class OptionFinder:
     """Compares a space's options with the trials of the run that it is `reading`."""
 
+    _columns: Columns
+    _count: int
+    _stored: dict[str, Mask]
+    _present: dict[str, Mask]
+
     def __init__(self, space: Space) -> None:
         self._parameters = space.parameters
         self._spellings: dict[int, dict[Hashable, float]] = {}
         self._keys: dict[int, list[set[str]]] = {}
+        self._index, self._nearest = cache(self._indexed), cache(self._nearest_option)
 
     def reading(self, columns: Columns, stored: Columns, count: int) -> OptionFinder:
         """A finder for one run, which shares what has been worked out about the space.
