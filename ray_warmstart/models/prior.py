@@ -65,7 +65,7 @@ class PortfolioSettings:
             the losses' spread.
         first_sharpness: Until a trial has a usable result or is running, a log weight of 1 is worth
             1 / this in regret. Otherwise the factors alone would decide. Each trial that diverged
-            or broke a constraint lowers it.
+            or broke a constraint lowers it, as does a prior that is not validated.
     """
 
     hypotheses: tuple[Hypothesis, ...] = (
@@ -171,7 +171,8 @@ class Posterior:
         likeliest = np.argsort(-self._probabilities, kind="stable")[:most]
         self._views = [(predictors[i], likely[i]) for i in likeliest if likely[i]]
         self._running, self._results = history.pending, len(history.rows)
-        self._sharpness = PORTFOLIO.first_sharpness / (1 + 3 * history.evidence)
+        doubts = history.evidence + (not prior.validated)
+        self._sharpness = PORTFOLIO.first_sharpness / (1 + 3 * doubts)
         self._unranked = self._results - len(gaps)  # failures, while no trial has succeeded
 
     def improvement(self, rows: Array, rivals: Mask | None = None) -> Array:

@@ -1,6 +1,7 @@
 """With a real Ray. Trainables live inside the tests, so workers need not import them."""
 
 import inspect
+import logging
 from dataclasses import make_dataclass
 from fractions import Fraction
 
@@ -27,7 +28,9 @@ def log(caplog):
 
 
 @pytest.mark.parametrize("bare", ["hyperucb", "warm_start"], indirect=True)
-def test_trials_receive_objects_branches_and_derived_values(bare, tuner):
+def test_trials_receive_objects_branches_and_derived_values(bare, tuner, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("ray.tune.warmstart"), "handlers", [caplog.handler])
+
     def train(config):
         assert config["round"](config["third"]) in (0, 1)
         assert config["twice"] == 2 * config["layers"][1]
@@ -46,6 +49,7 @@ def test_trials_receive_objects_branches_and_derived_values(bare, tuner):
     assert (len(results), results.num_errors) == (6, 0)
     assert results[0].config["model"] == {"name": "mean"}
     assert results.get_best_result().config["model"] == {"name": "gbm", "eta": 0.01}
+    assert "`sample_from` for 'twice'" in caplog.text
 
 
 @pytest.mark.skipif("FINISHED" not in inspect.getsource(Repeater), reason="Ray mended it in 2.60.")

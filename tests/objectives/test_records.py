@@ -20,7 +20,7 @@ SMALL_LOSSES = arrays(
 def logged(goal, *curves):
     log = TrialLog(goal)
     for number, curve in enumerate(curves):
-        trial = log.add(Trial(str(number), {}))
+        trial = log.add(Trial(str(number), {"x": number}))
         for step, metrics in enumerate(curve, 1):
             log.report(trial, {"training_iteration": step, **metrics})
         log.set_status(trial, "finished")

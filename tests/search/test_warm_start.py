@@ -131,9 +131,10 @@ def test_forbidden_clauses_hold_for_the_portfolio():
 
 def test_a_far_wider_range_starts_where_experience_lies():
     space = {"eta": tune.loguniform(1e-9, 1e3), "lambda_l1": tune.uniform(0, 1e3)}
-    for config in first(space | {"n_estimators": 100}):
-        assert 0.005 < config["eta"] < 1
-        assert config["lambda_l1"] < 10
+    configs = first(space | {"n_estimators": 100})
+    assert all(0.005 < config["eta"] < 1 for config in configs)
+    assert max(config["lambda_l1"] for config in configs[:2]) < 10
+    assert configs[2]["lambda_l1"] < 100  # it complements them, for large and noisy tables
 
 
 def test_constants_inform_the_suggestions():
@@ -232,8 +233,6 @@ def test_only_a_tuners_log_says_what_the_search_starts_from(tmp_path, caplog, mo
     first(space, 1)
     assert not caplog.text
     searcher = WarmStartSearch(task=NO_TABLE, experience=Experience(tmp_path))
-    space = as_tune_passes(space | {"width": tune.sample_from(id)})
     searcher.set_search_properties("loss", "min", space, num_samples=1)
     searcher.suggest("first")
-    assert "`sample_from` for 'width'" in caplog.text
     assert f"259 built-in (100% of the weight). {tmp_path} holds 0 of" in caplog.text
