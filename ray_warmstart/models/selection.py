@@ -23,8 +23,9 @@ class SelectionSettings:
         first_results: The first block begins after so many results,
         growth: and each next one after this many times as many.
         blocks: Only the latest so many count.
-        odds: The log odds of the forest before any block,
-        sharpness: and what it gains for each standard error by which it leads.
+        odds: The log odds of the forest before any block. Where the two rank alike, the Gaussian
+            process optimises better. On YAHPO's development tasks, regret rose with these odds.
+        sharpness: What the forest gains for each standard error by which it leads.
         least_share: Each model keeps at least this share of the trials.
         blend: The weight of the Gaussian process in the forest's trials, since a forest cannot
             extrapolate. Without it, regret on rbv2_xgboost's development tasks is a quarter higher.
@@ -33,7 +34,7 @@ class SelectionSettings:
     first_results: int = 8
     growth: float = 1.4
     blocks: int = 4
-    odds: float = -0.7
+    odds: float = -2.0
     sharpness: float = 1.0
     least_share: float = 0.1
     blend: float = 0.5
