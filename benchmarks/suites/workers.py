@@ -114,7 +114,7 @@ def _accuracy(searches: Searches, task: str, workers: int) -> Row:
         losses = searches.figure(_job(workers), method, "loss")
         return mean(100 - 100 * losses[losses.index.get_level_values("task") == task], 2)
 
-    hours = searches.figure(_job(workers), "random", "seconds")["opda", task].mean() / 3600
+    hours = searches.figure(_job(workers), "random", "seconds").xs(task, level="task").mean() / 3600
     return {
         **{"Task": task, "Workers": workers, "Hours": f"{hours:.1f}"},
         **{METHODS[m].label: accuracy(m, workers) for m in ("random", "asha", "tpe")},

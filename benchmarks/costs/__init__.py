@@ -1,1 +1,0 @@
-"""The time and memory of importing, describing a table and recording to a store."""
