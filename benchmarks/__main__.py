@@ -70,7 +70,9 @@ def report(args: argparse.Namespace) -> None:
         results.compact(path := results.COMMITTED / f"{name}.csv.gz")
         suite, searches = import_module(f"benchmarks.suites.{name}"), results.Searches.read(path)
         for block, rows in suite.tables(searches).items():
-            pages.replace_block(DOCS / "benchmarks" / f"{page}.md", block, pages.markdown(rows))
+            measured = [key for key in rows[0] if any(row[key] != "" for row in rows)]
+            table = pages.markdown([{key: row[key] for key in measured} for row in rows])
+            pages.replace_block(DOCS / "benchmarks" / f"{page}.md", block, table)
         headlines += suite.headlines(searches)
         if name == "workers":
             suite.picture(searches, DOCS / "images" / "workers.svg")

@@ -39,7 +39,7 @@ def _comparisons(searches: Searches) -> list[Row]:
 
 
 def headlines(searches: Searches) -> list[Row]:
-    return _comparisons(searches)[::2]
+    return [row for row in _comparisons(searches) if "CFO" not in row["Comparison"]]
 
 
 def tables(searches: Searches) -> dict[str, list[Row]]:

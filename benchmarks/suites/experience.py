@@ -12,8 +12,8 @@ SUITE = Suite(
     "experience",
     SOURCES,
     [
-        Part("1w30n", ("ours", "ours:start=misleading", "cold", "tpe"), tasks=8, seeds=1),
-        Part("1w30n", ("ours:start=untidy",), 8, [*RUNS], seeds=1),
+        Part("1w30n", ("ours", "ours:start=misleading", "cold", "tpe"), tasks=4, seeds=1),
+        Part("1w30n", ("ours:start=untidy",), 4, [*RUNS], seeds=1),
     ],
 )
 

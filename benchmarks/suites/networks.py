@@ -14,8 +14,8 @@ SUITE = Suite(
     "networks",
     SOURCES,
     [
-        Part("1w15n", ("ours", "cold", "tpe"), tasks=40),
-        Part("1w15n", ("ours:start=misleading",), tasks=4, seeds=1),
+        Part("1w15n", ("ours", "tpe"), tasks=40),
+        Part("1w15n", ("ours:start=misleading", "cold"), tasks=4, seeds=1),
     ],
 )
 JOB, BEFORE = "1w15n", f"ours@{BASELINE}"
@@ -36,17 +36,21 @@ def tables(searches: Searches) -> dict[str, list[Row]]:
     regret = partial(searches.regret, JOB)
     first = {"Our 5": regret("ours", 5), "Our 1": regret("ours", 1), "TPE's 5": regret("tpe", 5)}
     first |= {"TPE's 15": regret("tpe"), f"{BASELINE}'s 5": regret(BEFORE, 5)}
-    later = {"Warm": regret("ours"), "cold": regret("cold"), BASELINE: regret(BEFORE)}
-    misled = {"Misled": regret("ours:start=misleading"), "cold": regret("cold")}
-    losses = {m: searches.figure(JOB, m, "loss") for m in ("ours", "cold", "tpe")}
+    later = {"Warm": regret("ours"), "TPE": regret("tpe"), BASELINE: regret(BEFORE)}
+    misled = {
+        "Misled": regret("ours:start=misleading"),
+        "Warm": regret("ours"),
+        "cold": regret("cold"),
+    }
+    losses = {m: searches.figure(JOB, m, "loss") for m in ("ours", "tpe")}
     groups = pd.DataFrame(losses).dropna().rename(lambda task: task.split("/")[0], level="task")
     return {
         "first": by_source(first, [*first][2:]),
-        "later": by_source(later, ["cold", BASELINE]),
+        "later": by_source(later, ["TPE", BASELINE]),
         "misled": by_source(misled, ["cold"])[-1:],
         "losses": [
             {"Family": family, "Held out": group}
-            | dict(zip(("Warm", "Cold", "TPE"), map("{:.4g}".format, part.mean()), strict=True))
+            | dict(zip(("Ours", "TPE"), map("{:.4g}".format, part.mean()), strict=True))
             for (family, group), part in groups.groupby(["source", "task"])
         ],
     }
