@@ -114,10 +114,10 @@ def test_good_history_keeps_its_say_while_trials_run_in_parallel(experience):
         add(experience, history(seed), str(seed))
     searcher = WarmStartSearch(net_space(), "loss", "min", task=NEW, experience=experience, seed=1)
     losses = [net_loss(searcher.suggest(str(trial))) for trial in range(8)]
-    for trial in (0, 1, 2, 3, 4, 6, 7):  # the sixth, which checks the experience, is slow
+    for trial in range(7):  # the first new trial checks the experience, and is slow
         searcher.on_trial_complete(str(trial), {"loss": losses[trial]})
         losses.append(net_loss(searcher.suggest(f"after {trial}")))
-    assert losses.pop(5) > max(losses[:5])
+    assert losses.pop(8) > max(losses[:5])
     assert np.median(losses[-3:]) < 0.3
 
 
@@ -177,7 +177,7 @@ def test_suggestions_are_what_a_search_would_start_at_once(experience):
 
 def test_an_unknown_model_is_told_the_users_own_too(experience):
     add(experience, history())
-    with pytest.warns(UserWarning, match="'nett'.*lightgbm.*dqn, net") as caught:
+    with pytest.warns(UserWarning, match="'nett'.*lightgbm.*sac, net") as caught:
         drive(warm(experience, Task("nett")), net_loss, 2)
     assert len(caught) == 1
 

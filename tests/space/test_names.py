@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -118,7 +119,7 @@ def test_a_forests_default_depends_on_the_kind_of_task():
 
 def test_counts_of_features_are_suggested_like_shares():
     task = Task.from_data(*make_regression(200, 40, random_state=0), model="random_forest")
-    assert task.shape == TableShape("regression", 200, 40)
+    assert replace(task.shape, scales={}) == TableShape("regression", 200, 40)
     [count], [share] = (
         Experience.builtin().suggest(task, {"max_features": domain}, 1)
         for domain in (tune.randint(1, 41), tune.quniform(0.025, 1, 0.025))
