@@ -132,7 +132,8 @@ def _own(source: str, data: Path, task: str) -> Problem:
         return table.problem(task, unit="folds", scale=lambda: scale)
     table = Table.of_steps(space, steps, "seconds")
     if source != "boosting":
-        return table.problem(task, starts=_network(steps["size"].median(), sweeps.TRAINING_ROWS))
+        starts = _network(steps["size"].median(), sweeps.TRAINING_ROWS)
+        return table.problem(task, starts={} if task == "letter" else starts)  # the prior saw it
     return replace(
         table,
         space=space | {"n_estimators": tune.randint(FEWEST_ROUNDS, sweeps.ROUNDS + 1)},
