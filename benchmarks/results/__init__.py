@@ -91,6 +91,8 @@ def interval(gaps: pd.Series) -> str:
         return ""
     tasks = gaps.groupby(["source", "task"]).mean()
     values = (tasks if len(tasks) >= FEWEST_TASKS else gaps).to_numpy(float)
+    if len(values) == 1:
+        return f"{values[0]:+.3f}"
     means = np.random.default_rng(0).choice(values, (RESAMPLES, len(values))).mean(axis=1)
     return "{:+.3f} ({:+.3f} to {:+.3f})".format(values.mean(), *np.quantile(means, [0.025, 0.975]))
 
