@@ -16,6 +16,7 @@ from ray import tune
 
 from benchmarks.peers import RandomSearch
 from benchmarks.problems.curves import records
+from benchmarks.problems.hypervolume import hypervolume
 from benchmarks.problems.problem import Problem, reference, warm
 from benchmarks.problems.table import Table, space_of
 from benchmarks.problems.trainings import held_out
@@ -23,7 +24,7 @@ from benchmarks.simulator import Config, Training
 from ray_warmstart import Experience, Task
 from ray_warmstart.builder.scoring import score
 from ray_warmstart.builder.tables import Limits, read_table
-from ray_warmstart.records.pareto import hypervolume, nondominated
+from ray_warmstart.records.pareto import nondominated
 
 TRIALS, RANDOM_TRIALS = 40, 200
 BOUND_QUANTILE = 0.25

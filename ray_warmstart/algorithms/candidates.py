@@ -68,17 +68,9 @@ class Candidates:
         rows = self._pool()
         return rows[self._meeting(rows)]
 
-    def first(
-        self, preferred: Array | None = None, weight: Acquisition | None = None
-    ) -> Array | None:
-        """The first admissible row of `preferred`, or else a random one.
-
-        With a log `weight`, a row is rejected the more often the further it is below the median.
-        """
+    def first(self, preferred: Array | None = None) -> Array | None:
+        """The first admissible row of `preferred`, or else a random one."""
         rows = self.history.rows[:0] if preferred is None else self._untested(preferred)
-        if weight is not None and len(rows := np.vstack([rows, self._pool()])):
-            weights = weight(rows)
-            rows = rows[weights + self.rng.exponential(size=len(rows)) >= np.median(weights)]
         if not self._meeting(rows, 1):
             rows = self._pool()
         return next(iter(rows[self._meeting(rows, 1)]), None)

@@ -62,7 +62,8 @@ def diverged(log: TrialLog) -> Mask:
     found = np.array([trial.status == "failed" and not trial.raised for trial in log], dtype=bool)
     if log.goal.is_plain:
         return found
-    is_own = np.array([t.source != "import" and t.status == "finished" for t in log], dtype=bool)
+    pairs = zip(log, log.statuses(), strict=True)
+    is_own = np.array([t.source != "import" and s == "finished" for t, s in pairs], dtype=bool)
     return found | (np.isnan(np.hstack([log.outcomes(), log.excesses()])).any(axis=1) & is_own)
 
 

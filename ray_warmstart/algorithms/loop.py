@@ -81,7 +81,7 @@ class _Problem:
             *factors.branching(space, self.sample),
             *(prior.alternatives if prior else ()),
         }
-        self.others = OtherMetrics(goal, priors)
+        self.goal, self.others = goal, OtherMetrics(goal, priors)
 
 
 @dataclass
@@ -135,7 +135,8 @@ class BayesianOptimizer:
         candidates = Candidates(space, history_of(space, ranked), rng, guidance.fixed)
         if not len(space):
             return proposal(candidates.first(), "design")
-        self._problem = self._problem or _Problem(space, log.goal, self._priors)
+        if self._problem is None or self._problem.goal != log.goal:  # a scheduler may change it
+            self._problem = _Problem(space, log.goal, self._priors)
         state = _State(self._problem, log, _main_history(space, log), candidates)
         history, prior = state.history, self._problem.prior
         guidance = self._with_factors(state, guidance)
@@ -244,8 +245,8 @@ def _main_history(space: Space, log: TrialLog) -> History:
     history = history_of(space, log if main == log.objective else log.view(main))
     if not (failed := factors.raised(log) | factors.diverged(log)).any():
         return history
-    positions = {key: position for position, key in enumerate(keys(log.rows(len(space))))}
-    trials = [positions[key] for key in keys(history.rows)]
+    later = enumerate(keys(log.rows(len(space))))  # in order, since a row may have been repeated
+    trials = [next(i for i, other in later if other == key) for key in keys(history.rows)]
     losses, raised = np.where(failed[trials], np.nan, history.losses), factors.raised(log)[trials]
     if np.isfinite(losses).sum() > 1:
         losses[raised] = np.nanquantile(losses, 0.5, method="higher")

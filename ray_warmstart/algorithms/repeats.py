@@ -40,10 +40,10 @@ def leader_to_repeat(space: Space, history: History, trials_left: float) -> Arra
     is_late = trials_left <= min(REPEATS.last_share * (len(history) + trials_left), REPEATS.most)
     if not is_late or trials_left < 1 or history.estimated:
         return None
-    if history.successes < REPEATS.fewest_results:
-        return None
     kept = representatives(history.losses, MOST_RESULTS)
     kept = kept[np.isfinite(history.losses[kept]) & (history.unknown[kept] == 0)]
+    if len(kept) < REPEATS.fewest_results:
+        return None
     rows, losses = history.rows[kept], history.losses[kept].clip(-LARGEST, LARGEST)
     found = estimate(space, rows, losses)
     leader = rows[[best := found.observed.argmin()]]

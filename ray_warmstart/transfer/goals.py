@@ -97,7 +97,8 @@ class GoalExperience:
             evidence = source.fit(quality.task, quality.space, Mixture())
         if evidence is not None:
             return Mixture([evidence]).prior()
-        if not is_cost(objective.metric) or (timing := self._timing) is None:
+        is_minimised_cost = is_cost(objective.metric) and objective.mode == "min"
+        if not is_minimised_cost or (timing := self._timing) is None:
             return None
         usual = np.median(timing.seconds(timing.typical))
         predict = partial(_like_times, quality.space, lambda rows: timing.seconds(rows) - usual)

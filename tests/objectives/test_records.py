@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from benchmarks.problems.hypervolume import hypervolume
 from ray_warmstart.records import Constraint, Goal, Trial, TrialLog
-from ray_warmstart.records.pareto import hypervolume, nondominated, pareto_ranks
+from ray_warmstart.records.pareto import nondominated, pareto_ranks
 
 SMALL_LOSSES = arrays(
     float, st.tuples(st.integers(0, 9), st.integers(1, 4)), elements=st.integers(0, 4)

@@ -7,6 +7,7 @@ import pytest
 from ray import tune
 
 from ray_warmstart import SMACSearch, Task, WarmStartSearch
+from ray_warmstart.algorithms.loop import _main_history
 from ray_warmstart.models.curves import history_of
 from ray_warmstart.models.selection import GPOrForest
 from tests.objectives import problems
@@ -115,3 +116,19 @@ def test_the_surrogate_that_predicts_better_makes_most_suggestions(is_smooth, le
     space, log = searcher.study.space, searcher.study.log
     share = GPOrForest().forest_share(space, history_of(space, log))
     assert {"gp": 1 - share, "forest": share}[leader] > 0.6
+
+
+def test_an_error_in_a_repeat_leaves_the_earlier_result_in_force():
+    searcher = cold({"lr": NETWORK["lr"]}, None)
+    searcher.add_evaluated_points([{"lr": lr} for lr in (1e-5, 1e-4, 1e-3)], [0, 4, 5])
+    study = searcher.study
+    study.add("again", next(iter(study.log)).row, source="repeat")
+    searcher.on_trial_complete("again", error=True)
+    history = _main_history(study.space, study.log)
+    assert (history.losses.tolist(), history.unknown.tolist()) == ([0, 4, 5, 4], [0, 0, 0, 1])
+
+
+def test_a_lower_bound_on_a_cost_is_approached_from_the_right_side():
+    options = {"metric": "acc", "mode": "max", "outcome_constraints": ["latency >= 100"]}
+    configs = problems.drive(warm(problems.space(), "lightgbm", **options), 5)
+    assert any(config["num_leaves"] >= 100 for config in configs)
