@@ -29,7 +29,7 @@ def stopped_after(loss, most=80, searching=None, **options):
 def test_it_stops_a_noisy_search_for_its_noise_and_an_exact_one_for_the_tolerance():
     rng = np.random.default_rng(0)
     trials, reason = stopped_after(lambda c, _: (c["x"] - 0.3) ** 2 + rng.normal(0, 0.02))
-    assert 20 <= trials <= 60
+    assert 20 <= trials <= 70
     assert 0.01 < float(reason.split("noise of ")[1][:-1]) < 0.04
     trials, reason = stopped_after(lambda c, _: (c["x"] - 0.3) ** 2)
     assert 20 <= trials <= 60

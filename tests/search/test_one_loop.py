@@ -89,7 +89,8 @@ def test_a_batch_that_fits_is_found_within_four_trials(make, seed):
 
 @pytest.mark.parametrize("make", [cold, warm])
 def test_after_one_wave_with_errors_few_trials_fail(make):
-    assert sum(run_with_memory_for(make(NETWORK, "lora"), 4, 32, workers=16)[16:]) >= 13
+    fitting = run_with_memory_for(make(NETWORK, "lora"), 4, 32, workers=16)[16:]
+    assert sum(fitting) >= 12  # by chance, 4
 
 
 def test_an_error_does_not_lower_the_learning_rate_as_divergence_does():

@@ -153,9 +153,9 @@ def test_every_listed_model_is_tried_before_any_is_tried_a_third_time():
         ("elastic_net", ElasticNet()),
     ],
 )
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error::UserWarning", "ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_model_with_no_runs_has_a_space_too(model, estimator):
-    search = WarmStartSearchCV(estimator, n_iter=2, cv=2).fit(X, y)
+    search = WarmStartSearchCV(estimator, n_iter=2, cv=2, random_state=0).fit(X, y)
     assert search.best_params_.keys() == search_space(model).keys() - {"n_estimators"}
     assert search.cv_results_["mean_test_score"][0] == cross_val_score(estimator, X, y, cv=2).mean()
 
