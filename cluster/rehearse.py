@@ -5,6 +5,7 @@ Other options go to job.py. Only the processes that this script started are ever
 
 import argparse
 import os
+import random
 import secrets
 import shutil
 import signal
@@ -22,6 +23,8 @@ import psutil
 HERE = Path(__file__).resolve().parent
 RAY = [sys.executable, "-m", "ray.scripts.scripts"]
 STARTUP_SECONDS = 120
+PORTS = range(20_000, 32_768)
+"""Below those that the system hands out, of which Ray takes dozens while it starts."""
 MULTI_MACHINE = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
 """On any system, a head with this set to 0 listens only on loopback. A worker needs 1."""
 
@@ -73,7 +76,7 @@ class Cluster:
     def __init__(self, workers=2, cpus=1, gpus=0, namespaces=False):
         self._size, self._cpus, self._gpus = workers, cpus, gpus
         self._network = Namespaces() if namespaces else None
-        self._processes, self._on_head, self.workers = [], [], []
+        self._processes, self._head, self._on_head, self.workers = [], None, [], []
 
     def __enter__(self):
         # Not under $TMPDIR, since Ray's sockets need short paths.
@@ -154,7 +157,7 @@ class Cluster:
         options = [f"--port={port}", f"--dashboard-port={dashboard_port}", "--num-gpus=0"]
         options += ["--head", "--include-dashboard=true", f"--ray-client-server-port={client_port}"]
         options += [f"--node-ip-address={address}"]
-        self._start_node(self._on_head, options, {})
+        self._head = self._start_node(self._on_head, options, {})
         self._env["RAY_ADDRESS"] = f"{address}:{port}"
         for _ in range(self._size):
             self.add_worker()
@@ -172,17 +175,21 @@ class Cluster:
             node = self.spawn([*host, *RAY, "start", *options], env, stdout=file, stderr=file)
         deadline = time.monotonic() + STARTUP_SECONDS
         while "Ray runtime started" not in log.read_text():
-            if node.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"A Ray node did not start:\n{log.read_text()}")
+            has_ended = any(one.poll() is not None for one in (node, self._head) if one)
+            if has_ended or time.monotonic() > deadline:
+                logs = "\n".join(path.read_text() for path in sorted(self.home.glob("*.log")))
+                raise RuntimeError(f"A Ray node did not start. The nodes' logs:\n{logs}")
             time.sleep(0.1)
         return node
 
 
 def _free_ports(count):
-    servers = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [server.getsockname()[1] for server in servers]
-    for server in servers:
-        server.close()
+    ports = []
+    for port in random.SystemRandom().sample(PORTS, len(PORTS)):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            ports.append(port)
+        if len(ports) == count:
+            break
     return ports
 
 

@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+import warnings
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -47,7 +49,13 @@ tune.Tuner(
 
 @pytest.fixture(scope="module")
 def nodes():
-    with Cluster(gpus=1, namespaces=can_isolate()) as cluster:
+    """Ray's own start can fail before any of our code runs, so it gets two tries."""
+    with ExitStack() as stack:
+        try:
+            cluster = stack.enter_context(Cluster(gpus=1, namespaces=can_isolate()))
+        except RuntimeError as error:
+            warnings.warn(str(error), stacklevel=1)
+            cluster = stack.enter_context(Cluster(gpus=1, namespaces=can_isolate()))
         yield cluster
 
 
