@@ -20,7 +20,7 @@ from benchmarks.networks.trainings import architectures as nets
 from benchmarks.networks.trainings.corpora import labelled, next_bytes
 from benchmarks.networks.trainings.supervised import Training
 from ray_warmstart import Task
-from ray_warmstart.builder import build_from_function
+from ray_warmstart.experience.builder import build_from_function
 from ray_warmstart.store.bundles import ship
 
 BERT = partial(nets.PretrainedText, "google/bert_uncased_L-2_H-128_A-2")

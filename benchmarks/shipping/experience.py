@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from benchmarks.support import corpus
-from ray_warmstart.builder import Budget, build_experience
+from ray_warmstart.experience.builder import Budget, build_experience
 from ray_warmstart.store.bundles import ship
 
 BUDGETS = {

@@ -13,7 +13,7 @@ from typing import Any
 import ray
 from threadpoolctl import threadpool_limits
 
-from ray_warmstart.builder.journal import Journal
+from ray_warmstart.builder.journal import Journal, once
 from ray_warmstart.builder.ledger import Ledger, cross_score, explore, tune
 from ray_warmstart.builder.tables import SUFFIXES, Limits, read_table
 from ray_warmstart.builder.trainers import trainer_class
@@ -129,13 +129,14 @@ def _find(tables: str | Path | Sequence[str | Path]) -> list[Path]:
 
 def _check_unchanged(path: Path, work: Path, settings: dict[str, Any]) -> None:
     """Refuse a bad table before any training, and old scores for a table that has changed."""
+    digest = hashlib.sha256()
     with path.open("rb") as file:
-        source = {"sha256": hashlib.file_digest(file, "sha256").hexdigest(), **settings}
-    journal = Journal(work / "sources" / f"{path.stem}.json")
-    if not journal.entries:
+        while block := file.read(2**20):
+            digest.update(block)
+    source = {"sha256": digest.hexdigest(), **settings}
+    if not (saved := work / "sources" / f"{path.stem}.json").exists():
         read_table(path, settings["target"])
-        journal.append(source)
-    elif journal.entries != [source]:
+    if once(saved, lambda: source) != source:
         raise ValueError(
             f"{work} holds scores for another version of {path.name}, or for another target or "
             "limits. Use a new work folder."

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
 import time
 import zlib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +17,13 @@ from scipy.stats import qmc
 from ray_warmstart.builder.journal import Journal
 from ray_warmstart.checks import check_count, check_one_of
 from ray_warmstart.experience.task import Task, check_task
-from ray_warmstart.families import vocabulary
-from ray_warmstart.records import Run
-from ray_warmstart.space.columns import cells_by_key, flatten, label
+from ray_warmstart.records import Report, Trial
+from ray_warmstart.space.columns import flatten, label
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.matching.matcher import Matcher
 from ray_warmstart.space.user import UserSpace, read_searched
 from ray_warmstart.store.experience import Experience
 from ray_warmstart.store.folder import digest
-from ray_warmstart.store.privacy import storable
+from ray_warmstart.store.results import Results
 
 
 def build_from_function(
@@ -55,6 +55,7 @@ def build_from_function(
     searched = read_searched(space)
     configs = _spread(searched, check_count("trials", trials, 2), run_id)
     journal = Journal(Path(work) / "functions" / f"{run_id}.json")
+    trained = []
     for position, config in enumerate(configs):
         text = json.dumps({key: label(value) for key, value in flatten(config).items()})
         if position == len(journal.entries):
@@ -62,26 +63,13 @@ def build_from_function(
             if metric not in metrics:
                 raise ValueError(f"`train` returned no {metric!r}, only {[*metrics]}.")
             journal.append([text, float(metrics[metric]), round(time.process_time() - start, 3)])
-        elif journal.entries[position][0] != text:
+        saved, score, seconds = journal.entries[position]
+        if saved != text:
             raise ValueError(f"{work} holds this task's trials in another space. Use a new folder.")
-    _, scores, seconds = zip(*journal.entries[: len(configs)], strict=True)
-    flat, matcher = [*map(flatten, configs)], Matcher(searched, vocabulary(task.model))
-    columns, integers, constants = storable(flat, cells_by_key(flat), matcher, searched=False)
-    run = Run(
-        id=run_id,
-        model=task.model,
-        name=task.name,
-        kind=task.kind,
-        descriptions=task.descriptions,
-        configs=columns,
-        integers=integers,
-        constants=constants or None,
-        scores={metric: np.where(np.isfinite(scores), scores, np.nan)},
-        modes={metric: mode},
-        origins=("explore",) * len(configs),
-        seconds=seconds,
-    )
-    experience.folder.write(run)
+        report = Report(math.nan, seconds, {metric: score})
+        trained.append(Trial(str(position), flatten(config), "finished", "explore", [report]))
+    run = Results(trained, {metric: mode}).run(task, searched, metric, mode)
+    experience.folder.write(replace(run, id=run_id, created=None))  # the same file when it resumes
     return experience
 
 

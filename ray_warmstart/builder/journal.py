@@ -7,6 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from pyarrow import fs
+
+from ray_warmstart.store.files import replace_file
+
 
 class Journal:
     """A list of entries in one JSON file, which is replaced whole and so is never half written."""
@@ -21,9 +25,8 @@ class Journal:
     def append(self, entry: Any) -> None:
         self.entries.append(entry)
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._path.with_name(f"{self._path.name}.part")
-        draft.write_text(json.dumps(self.entries), encoding="utf-8")
-        draft.replace(self._path)
+        text = json.dumps(self.entries)
+        replace_file(fs.LocalFileSystem(), str(self._path.resolve()), text.encode())
 
 
 def once(path: Path, compute: Callable[[], Any]) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,10 @@ from typing import Any
 import numpy as np
 
 from ray_warmstart.algorithms.candidates import Candidates
-from ray_warmstart.builder.journal import Journal
+from ray_warmstart.builder.journal import Journal, once
 from ray_warmstart.builder.scoring import MODES
 from ray_warmstart.builder.tables import Table
-from ray_warmstart.builder.trainers import trainer
-from ray_warmstart.builder.trainers.base import SECONDS, Result, Trainer
+from ray_warmstart.builder.trainers import SECONDS, Result, Trainer, trainer
 from ray_warmstart.builder.trainers.boosting import Stopping, WatchedBooster
 from ray_warmstart.encoders.catalogue import embedding
 from ray_warmstart.experience.task import Task
@@ -48,7 +48,9 @@ class Ledger:
         return trainer(self._model, self.table)
 
     def task(self) -> Task:
-        return self.table.described_once(self._model, self._task)
+        """A description serves every model, so it is made once."""
+        described = once(self._task, lambda: asdict(self.table.describe(self._model)))
+        return Task(**described | {"model": self._model})
 
     def count(self, step: str) -> int:
         return sum(entry["step"] == step for entry in self._fits.entries)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ray_warmstart.builder.build import Budget, build_experience
-from ray_warmstart.builder.journal import Journal
+from ray_warmstart.builder.journal import once
 from ray_warmstart.builder.tables import Limits
 from ray_warmstart.store.experience import Experience
 
@@ -30,7 +31,10 @@ def build_from_openml(
     from ray_warmstart.experience.openml import suite_tasks
 
     experience, folder = Experience(output), Path(work) / "openml"
-    names = {f"task-{task}": _download(task, folder) for task in suite_tasks(suite)}
+    names = {
+        f"task-{task}": once(folder / f"task-{task}.json", partial(_download, task, folder))
+        for task in suite_tasks(suite)
+    }
     if not names:
         raise ValueError(f"OpenML's suite {suite!r} has no tasks. Check its id.")
     tables = [folder / f"{stem}.parquet" for stem in names]
@@ -47,16 +51,13 @@ def _download(task: int, folder: Path) -> str:
     """Save a task's table under its id, and return its dataset's name, which is no safe path."""
     from ray_warmstart.experience.openml import fetch_task
 
-    done = Journal(folder / f"task-{task}.json")
-    if not done.entries:
-        data = fetch_task(task)
-        X = data.X if isinstance(data.X, pd.DataFrame) else pd.DataFrame(data.X.toarray())
-        columns = {f"x{i}": _dense(column) for i, (_, column) in enumerate(X.items())}
-        folder.mkdir(parents=True, exist_ok=True)
-        table = pd.DataFrame(columns).reset_index(drop=True).assign(target=_labels(data.y))
-        table.to_parquet(folder / f"task-{task}.parquet")
-        done.append(data.name)
-    return str(done.entries[0])
+    data = fetch_task(task)
+    X = data.X if isinstance(data.X, pd.DataFrame) else pd.DataFrame(data.X.toarray())
+    columns = {f"x{i}": _dense(column) for i, (_, column) in enumerate(X.items())}
+    folder.mkdir(parents=True, exist_ok=True)
+    table = pd.DataFrame(columns).reset_index(drop=True).assign(target=_labels(data.y))
+    table.to_parquet(folder / f"task-{task}.parquet")
+    return data.name
 
 
 def _dense(column: pd.Series) -> pd.Series:

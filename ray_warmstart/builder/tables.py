@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import warnings
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ray_warmstart.builder.journal import once
 from ray_warmstart.checks import check_within
 from ray_warmstart.encoders.kinds import Kind, guess_kind
 from ray_warmstart.encoders.sample import as_numbers
@@ -80,10 +79,6 @@ class Table:
         kind: Kind = "classification" if self.classes else "regression"
         return Task.from_data(self.X, self.y, model=model, name=self.name, kind=kind)
 
-    def described_once(self, model: str, path: Path) -> Task:
-        """A description serves every model, so it is kept in `path`."""
-        return Task(**once(path, lambda: asdict(self.describe(model))) | {"model": model})
-
     def take(self, rows: NDArray[np.intp]) -> Table:
         return replace(self, X=self.X.iloc[rows], y=self.y[rows])
 
@@ -105,24 +100,31 @@ class Table:
         rng = np.random.default_rng(0)
         table = self
         if self.classes > limits.classes:
-            kept = np.argsort(-np.bincount(self.y.astype(int)), kind="stable")[: limits.classes]
+            kept = np.argsort(-np.bincount(self.y.astype(int)), kind="stable")[
+                : int(limits.classes)
+            ]
             table = self.take(np.flatnonzero(np.isin(self.y, kept)))
             codes = np.unique(table.y, return_inverse=True)[1]
-            table = replace(table, y=codes.astype(float), classes=limits.classes)
+            table = replace(table, y=codes.astype(float), classes=len(kept))
         rows, columns = limits.rows // table.outputs, limits.columns // table.outputs
         if len(table.y) > rows:
             order = np.lexsort((rng.random(len(table.y)), table.y))
-            evenly = np.linspace(0, len(order) - 1, rows).round().astype(int)
+            evenly = np.linspace(0, len(order) - 1, int(rows)).round().astype(int)
             table = table.take(np.sort(order[evenly]))
         if table.X.shape[1] > columns:
-            chosen = rng.choice(table.X.shape[1], max(columns, 1), replace=False)
+            chosen = rng.choice(table.X.shape[1], max(int(columns), 1), replace=False)
             table = replace(table, X=table.X.iloc[:, np.sort(chosen)])
         return table
 
 
 def read_table(path: Path, target: str = "target") -> Table:
     """Read a Parquet or CSV file, without the rows that have no target."""
-    X = _read(path, target)
+    if path.suffix.lower() not in SUFFIXES:
+        raise _unusable(path, "is not a Parquet or CSV file")
+    try:
+        X = read_training_table(path, target)
+    except ValueError as error:
+        raise ValueError(f"{path} cannot be read. {str(error).strip()}") from error
     X = X[X[target].notna() & ~X[target].isin(["", np.inf, -np.inf])]
     y = _column(X.pop(target))
     if len(y) < FEWEST_ROWS:
@@ -163,15 +165,6 @@ def _kind(sizes: pd.Series, subject: str) -> Kind:
 
 def _unusable(path: Path, reason: str) -> ValueError:
     return ValueError(f"{path} {reason}. Correct the file, or leave it out.")
-
-
-def _read(path: Path, target: str) -> pd.DataFrame:
-    if path.suffix.lower() not in SUFFIXES:
-        raise _unusable(path, "is not a Parquet or CSV file")
-    try:
-        return read_training_table(path, target)
-    except ValueError as error:
-        raise ValueError(f"{path} cannot be read. {str(error).strip()}") from error
 
 
 def _column(column: pd.Series) -> pd.Series:

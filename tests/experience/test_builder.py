@@ -101,10 +101,11 @@ def test_the_other_families_learn_from_gaps_and_categories(tables, file, family)
     assert scores["auc"] > 0.75 if table.classes else scores["rmse"] < 0.8 * table.y.std()
 
 
-def test_limits_subsample_and_keep_the_commonest_classes(tmp_path):
+@pytest.mark.parametrize("limits", [Limits(57, 12, 3), Limits(57.0, 12.0, 3.0)])
+def test_limits_subsample_and_keep_the_commonest_classes(tmp_path, limits):
     frame = pd.DataFrame(np.eye(200, 30)).rename(columns=str)
     frame.assign(target=np.repeat([*"abcd"], [10, 100, 50, 40])).to_parquet(tmp_path / "t.parquet")
-    table = read_table(tmp_path / "t.parquet").within(Limits(rows=57, columns=12, classes=3))
+    table = read_table(tmp_path / "t.parquet").within(limits)
     assert table.X.shape == (19, 4)
     assert np.bincount(table.y.astype(int)).tolist() == [10, 5, 4]
 
@@ -156,7 +157,10 @@ def test_it_builds_resumes_and_feeds_a_search(tables, tmp_path):
         ("bare.csv", "target\n" + "x\ny\n" * 25, "bare.csv has no feature"),
     ],
 )
-def test_a_bad_table_is_named_before_any_training(tables, tmp_path, name, text, message):
+def test_a_bad_table_is_named_before_any_training(
+    tables, tmp_path, monkeypatch, name, text, message
+):
+    monkeypatch.delattr("hashlib.file_digest", raising=False)  # as on Python 3.10
     (tables / name).write_text(text)
     with pytest.raises(ValueError, match=message):
         build_experience(tables, tmp_path / "out", work=tmp_path / "work")

@@ -14,7 +14,7 @@ from scipy.special import expit, softmax
 
 from ray_warmstart.builder.scoring import score
 from ray_warmstart.builder.tables import Split
-from ray_warmstart.builder.trainers.base import SECONDS, Config, Result, Rows, Trainer
+from ray_warmstart.builder.trainers import SECONDS, Config, Result, Rows, Trainer
 from ray_warmstart.space.parameters import Array
 
 FEWEST_ROUNDS = 16
@@ -26,8 +26,8 @@ class Stopping:
     """When a fit ends before its last round.
 
     Attributes:
-        patience: How many rounds it goes on after its lowest validation loss,
-        overshoot: beyond this multiple of the rounds that the lowest loss took.
+        patience, overshoot: It ends at round `overshoot * best + patience`, where `best` is the
+            round with the lowest validation loss.
         seconds: The most processor time that it may take.
     """
 
@@ -98,25 +98,20 @@ class WatchedBooster(Booster):
         """Train on the first rows. A `monitor` is told the log-loss or RMSE of the second."""
 
     @abstractmethod
-    def margins(self, model: Any, rows: Rows, start: int, end: int) -> Array:
-        """What the rounds from `start` up to `end` add to the raw predictions."""
-
-    @abstractmethod
-    def trained(self, model: Any) -> int:
-        """The number of rounds in a model."""
+    def margins(self, model: Any, rows: Rows, rounds: int) -> Array:
+        """The raw predictions after so many rounds, where 0 means all."""
 
     def fit(self, config: Config, rows: Rows) -> Any:
         return self.boost(config, (rows, rows[:0]), None)
 
-    def predict(self, model: Any, rows: Rows) -> Array:
-        return next(self.staged(model, rows, [self.trained(model)]))
+    def predict(self, model: Any, rows: Rows, rounds: int = 0) -> Array:
+        margins = self.margins(model, rows, rounds)
+        if self.table.classes == 2:
+            return expit(np.column_stack([-margins, margins]))
+        return softmax(margins, axis=1) if self.table.classes else margins
 
     def staged(self, model: Any, rows: Rows, stages: Sequence[int]) -> Iterator[Array]:
-        total = np.zeros(1)
-        for done, stage in zip([0, *stages], stages, strict=False):
-            if done < self.trained(model):  # LightGBM adds no tree that cannot split
-                total = total + self.margins(model, rows, done, min(stage, self.trained(model)))
-            yield self._link(total)
+        return (self.predict(model, rows, rounds) for rounds in stages)
 
     def evaluate(
         self, config: Config, split: Split, stopping: Stopping | None = None
@@ -127,11 +122,6 @@ class WatchedBooster(Booster):
         model = self.boost(config, split, monitor := Monitor(stopping))
         stages = {*_halvings(len(monitor.seconds), FEWEST_ROUNDS // 2), monitor.best}
         return self._curve(model, config, split[1], {k: monitor.seconds[k - 1] for k in stages})
-
-    def _link(self, margins: Array) -> Array:
-        if self.table.classes == 2:
-            return expit(np.column_stack([-margins, margins]))
-        return softmax(margins, axis=1) if self.table.classes else margins
 
 
 def _halvings(rounds: int, fewest: int) -> list[int]:

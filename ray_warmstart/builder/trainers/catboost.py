@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ray_warmstart.builder.tables import Split, Table
-from ray_warmstart.builder.trainers.base import Config, Rows
+from ray_warmstart.builder.trainers import Config, Rows
 from ray_warmstart.builder.trainers.boosting import Monitor, WatchedBooster
 from ray_warmstart.space.parameters import Array
 
@@ -23,9 +23,9 @@ class CatBoostTrainer(WatchedBooster):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
         self._categorical = np.flatnonzero(table.categorical).tolist()
-        self._X = pd.DataFrame(table.codes())
+        self._frame = pd.DataFrame(self._X)
         for column in self._categorical:  # it takes neither floats nor gaps for categories
-            self._X[column] = self._X[column].fillna(-1).astype(int)
+            self._frame[column] = self._frame[column].fillna(-1).astype(int)
         self._settings: dict[str, Any] = {
             "loss_function": {0: "RMSE", 2: "Logloss"}.get(table.classes, "MultiClass"),
             "thread_count": 1,
@@ -42,15 +42,12 @@ class CatBoostTrainer(WatchedBooster):
         valid, callbacks = self._pool(split[1]), [_Callback(monitor)]
         return model.fit(train, eval_set=valid, use_best_model=False, callbacks=callbacks)
 
-    def margins(self, model: catboost.CatBoost, rows: Rows, start: int, end: int) -> Array:
-        return model.predict(self._pool(rows), "RawFormulaVal", start, end, thread_count=1)
-
-    def trained(self, model: catboost.CatBoost) -> int:
-        return model.tree_count_
+    def margins(self, model: catboost.CatBoost, rows: Rows, rounds: int) -> Array:
+        return model.predict(self._pool(rows), "RawFormulaVal", ntree_end=rounds, thread_count=1)
 
     def _pool(self, rows: Rows) -> catboost.Pool:
         y = self.table.y[rows].astype(int if self.table.classes else float)
-        return catboost.Pool(self._X.iloc[rows], y, self._categorical, thread_count=1)
+        return catboost.Pool(self._frame.iloc[rows], y, self._categorical, thread_count=1)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import lightgbm
 import numpy as np
 
 from ray_warmstart.builder.tables import Split, Table
-from ray_warmstart.builder.trainers.base import Config, Rows
+from ray_warmstart.builder.trainers import Config, Rows
 from ray_warmstart.builder.trainers.boosting import Monitor, WatchedBooster
 from ray_warmstart.space.parameters import Array
 
@@ -16,7 +16,7 @@ from ray_warmstart.space.parameters import Array
 class LightGBMTrainer(WatchedBooster):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
-        self._X, self._categorical = table.codes(), np.flatnonzero(table.categorical).tolist()
+        self._categorical = np.flatnonzero(table.categorical).tolist()
         self._settings: dict[str, Any] = {
             "objective": {0: "regression", 2: "binary"}.get(table.classes, "multiclass"),
             "metric": {0: "rmse", 2: "binary_logloss"}.get(table.classes, "multi_logloss"),
@@ -39,8 +39,5 @@ class LightGBMTrainer(WatchedBooster):
                 break
         return model
 
-    def margins(self, model: lightgbm.Booster, rows: Rows, start: int, end: int) -> Array:
-        return np.asarray(model.predict(self._X[rows], start, end - start, True, num_threads=1))
-
-    def trained(self, model: lightgbm.Booster) -> int:
-        return model.current_iteration()
+    def margins(self, model: lightgbm.Booster, rows: Rows, rounds: int) -> Array:
+        return np.asarray(model.predict(self._X[rows], 0, rounds, raw_score=True, num_threads=1))

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from ray_warmstart.builder.tables import Table
-from ray_warmstart.builder.trainers.base import Config, Rows, Trainer
+from ray_warmstart.builder.trainers import Config, Rows, Trainer
 from ray_warmstart.builder.trainers.boosting import Booster
 from ray_warmstart.space.parameters import Array
 
@@ -34,7 +34,7 @@ class _Estimators(Trainer):
 
     def __init__(self, table: Table) -> None:
         super().__init__(table)
-        self._X, self._y = table.codes(), table.y
+        self._y = table.y
         self._settings: dict[str, Any] = {"random_state": 0}
 
     def fit(self, config: Config, rows: Rows) -> Any:

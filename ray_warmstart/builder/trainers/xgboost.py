@@ -8,7 +8,7 @@ import numpy as np
 import xgboost
 
 from ray_warmstart.builder.tables import Split, Table
-from ray_warmstart.builder.trainers.base import Config, Rows
+from ray_warmstart.builder.trainers import Config, Rows
 from ray_warmstart.builder.trainers.boosting import Monitor, WatchedBooster
 from ray_warmstart.space.parameters import Array
 
@@ -16,7 +16,6 @@ from ray_warmstart.space.parameters import Array
 class XGBoostTrainer(WatchedBooster):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
-        self._X = table.codes()
         self._types = ["c" if categorical else "q" for categorical in table.categorical]
         objectives = {0: "reg:squarederror", 2: "binary:logistic"}
         self._settings: dict[str, Any] = {
@@ -43,13 +42,7 @@ class XGBoostTrainer(WatchedBooster):
                 break
         return model
 
-    def margins(self, model: xgboost.Booster, rows: Rows, start: int, end: int) -> Array:
-        """Every prediction includes the intercept, unless it is given a margin to start from."""
-        zero = np.zeros((len(rows), self.table.outputs)) if start else None
-        margins = model.inplace_predict(
-            self._X[rows], iteration_range=(start, end), predict_type="margin", base_margin=zero
-        )
+    def margins(self, model: xgboost.Booster, rows: Rows, rounds: int) -> Array:
+        X = self._X[rows]
+        margins = model.inplace_predict(X, iteration_range=(0, rounds), predict_type="margin")
         return np.asarray(margins, dtype=float)
-
-    def trained(self, model: xgboost.Booster) -> int:
-        return model.num_boosted_rounds()
