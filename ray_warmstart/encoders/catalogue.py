@@ -8,6 +8,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from threadpoolctl import threadpool_limits
+
 from ray_warmstart.encoders.encoder import PROBE_NAMES, PROBES, STATISTICS, Encoder, as_vector
 from ray_warmstart.records import Description
 from ray_warmstart.space.parameters import Array
@@ -49,8 +51,6 @@ def embedding(encoder: str | Encoder | None) -> Embedding:
 
 def describe(sample: Sample, others: Iterable[Encoder] = ()) -> dict[str, Description]:
     """What every shipped encoder needs to know of a table, since tasks do not keep the table."""
-    from threadpoolctl import threadpool_limits
-
     from ray_warmstart.encoders import probes
 
     readers = [e for e in [*map(shipped, PUBLISHED), *others] if e.reads_tables]

@@ -15,11 +15,11 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from ray_warmstart.encoders import forward
 from ray_warmstart.records import Description
 from ray_warmstart.space.parameters import Array
 
 if TYPE_CHECKING:
-    from ray_warmstart.encoders.forward import Weights
     from ray_warmstart.encoders.sample import Sample
 
 FORMAT = "ray_warmstart encoder 1"
@@ -49,7 +49,7 @@ class Encoder:
     """
 
     objective: str
-    weights: Weights = field(repr=False)
+    weights: forward.Weights = field(repr=False)
     tasks: Mapping[str, Description] = field(default_factory=dict, repr=False)
     models: tuple[str, ...] = ()
 
@@ -64,8 +64,6 @@ class Encoder:
         return self.objective != "preferences"
 
     def describe(self, sample: Sample) -> dict[str, float]:
-        from ray_warmstart.encoders import forward
-
         numbers = forward.dataset2vec(self.weights, forward.histograms(*forward.matrices(sample)))
         return {str(i): round(number, DECIMALS) for i, number in enumerate(numbers.tolist())}
 
@@ -73,8 +71,6 @@ class Encoder:
         self, descriptions: Mapping[str, Description], name: str | None, model: str
     ) -> Array | None:
         """A task's vector, or None if its descriptions and name are not enough to make one."""
-        from ray_warmstart.encoders import forward
-
         key = self.name if self.reads_tables else PROBES
         found = descriptions.get(key) or self.tasks.get(name or "")
         if self.reads_tables:

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
 from ray_warmstart.records import LARGEST
 from ray_warmstart.space.parameters import Array
@@ -64,6 +63,8 @@ def _linear(weights: Weights, name: str, x: Array) -> Array:
 
 
 def _gelu(x: Array) -> Array:
+    from scipy.special import ndtr
+
     return x * ndtr(x)
 
 

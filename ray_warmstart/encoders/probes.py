@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.stats import entropy, kurtosis
+from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from sklearn.linear_model import RidgeCV
@@ -28,7 +29,8 @@ ERROR_FLOOR = 0.005
 
 def describe(sample: Sample) -> dict[str, float]:
     """Twenty numbers, rounded so that they cannot single out a row."""
-    features = statistics(sample) | probe_errors(sample)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        features = statistics(sample) | probe_errors(sample)
     return {name: round(float(value), 3) for name, value in features.items()}
 
 
@@ -112,12 +114,14 @@ def _boosting(depth: int) -> Probe:
 
     def probe(X: Array, Y: Array, new: Array) -> Array:
         residuals, predicted = Y - Y.mean(axis=0), np.tile(Y.mean(axis=0), (len(new), 1))
+        # In the trees' own type, since checking the input takes as long as a small tree.
+        X, new = np.asfortranarray(X, np.float32), np.asarray(new, np.float32)
         for seed in range(20):
             tree = DecisionTreeRegressor(
                 max_depth=depth, min_samples_leaf=3, max_features=0.4, random_state=seed
-            ).fit(X, residuals)
-            residuals -= 0.25 * tree.predict(X).reshape(Y.shape)
-            predicted += 0.25 * tree.predict(new).reshape(predicted.shape)
+            ).fit(X, residuals, check_input=False)
+            residuals -= 0.25 * tree.predict(X, check_input=False).reshape(Y.shape)
+            predicted += 0.25 * tree.predict(new, check_input=False).reshape(predicted.shape)
         return np.asarray(predicted)
 
     return probe
