@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from ray_warmstart.algorithms.cells import Cells
 from ray_warmstart.algorithms.optimizer import Guidance, Optimizer
 from ray_warmstart.clock import Clock
 from ray_warmstart.models.curves import refresh_snapshot
@@ -20,9 +21,6 @@ from ray_warmstart.space.parameters import Array, is_copy
 from ray_warmstart.space.received import drawn_values, received
 from ray_warmstart.space.template import Path, has_placeholders, has_slots, spell
 from ray_warmstart.tune_internals import logger
-
-if TYPE_CHECKING:
-    from ray_warmstart.algorithms.cells import Cells
 
 
 class Study:
@@ -37,13 +35,13 @@ class Study:
         make_optimizer: Called with the space, before the first suggestion.
         seed: Any number from 0 up.
         queue: Whole or partial rows to try first. They are taken out of this list as they are used.
-        clock: The job's time budget, and what it has used. With none, times change nothing.
         trainings: If the space has a grid, the trials so far in its cells.
 
     Attributes:
         log: One trial for each proposal. In a grid it has the mean over the cells.
         trainings: One trial for each `ask`. Results and schedulers go by these. With no grid it is
             `log` itself.
+        clock: The job's time budget, and what it has used. With none, times change nothing.
         repeats: Whether the last trials may train a leader again.
     """
 
@@ -54,18 +52,15 @@ class Study:
         make_optimizer: Callable[[Space], Optimizer],
         seed: int,
         queue: list[Array],
-        clock: Clock | None = None,
         trainings: TrialLog | None = None,
     ) -> None:
-        self.space, self.log, self.clock = space, log, clock or Clock()
+        self.space, self.log, self.clock = space, log, Clock()
         self._make_optimizer, self._seed, self._queue = make_optimizer, seed, queue
         self._constants = {k for k, node in flatten(space.template).items() if not has_slots(node)}
         self.trainings, self.repeats = log, not space.axes  # a grid fixes the seeds
         self._drawn: dict[str, dict[Path, Any]] = {}  # may be secret, so it is never saved
         self._cells: Cells | None = None
         if space.axes:
-            from ray_warmstart.algorithms.cells import Cells
-
             self.trainings = TrialLog(log.goal, log.unit) if trainings is None else trainings
             self._cells = Cells(log, self.trainings, space.cells)
         log.roles = self.trainings.roles = space.roles
@@ -122,7 +117,7 @@ class Study:
         return names.get(name)
 
     def report(self, trial: Trial, result: Mapping[str, Any]) -> None:
-        """Log a flat result of a trial that goes on. Like Tune, count the results if none does."""
+        """Log a flat result of a trial that goes on. If it has no step, number it as Tune does."""
         if trial.status in ("failed", "interrupted"):  # it is being run again
             trial.raised = False
             self._set_status(trial, "running")

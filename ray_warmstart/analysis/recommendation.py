@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from ray_warmstart.models.noise import MOST_RESULTS, estimate
 from ray_warmstart.models.surrogate import representatives
-from ray_warmstart.records import LARGEST, TrialLog, sign
+from ray_warmstart.records import LARGEST, Trial, TrialLog, sign
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array
 
@@ -34,7 +35,9 @@ class Recommendation:
     trial_id: str
 
 
-def best_of(space: Space, log: TrialLog, metric: str | None = None) -> Recommendation:
+def best_of(
+    space: Space, log: TrialLog, config_of: Callable[[Trial], Any], metric: str | None = None
+) -> Recommendation:
     """The winner by an objective, which by default is the first.
 
     Raises:
@@ -55,7 +58,7 @@ def best_of(space: Space, log: TrialLog, metric: str | None = None) -> Recommend
     at, bounds = int(kept.searchsorted(winner)), _bounds(direction * losses[whole], objective.mode)
     low, high = np.sort(direction * np.array(found.interval(at))).clip(*bounds).tolist()
     return Recommendation(
-        config=space.visible.config(rows[winner]),
+        config=config_of(trials[winner]),
         value=float(np.clip(direction * found.means[at], low, high)),
         observed=float(direction * ranking.means[winner, index]),
         interval=(low, high),

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
-from ray_warmstart.algorithms.partition import Node, Step
+from ray_warmstart.algorithms.lamcts import LAMCTSOptimizer
+from ray_warmstart.algorithms.ranking import ranked_log
+from ray_warmstart.models.curves import history_of
+from ray_warmstart.records import TrialLog, sign
 from ray_warmstart.space.columns import looks
 from ray_warmstart.space.core import Mask, Space
 from ray_warmstart.space.parameters import Array, Choice, Parameter
@@ -19,40 +21,29 @@ from ray_warmstart.space.template import Slot, has_placeholders, has_slots, leav
 CUTS = 64
 
 
-@dataclass(frozen=True)
-class Region:
-    """A node of the tree.
-
-    Attributes:
-        name: "1" for the whole space. A region's children add ".1" if good and ".2" if poor.
-        members: The positions of the results in it.
-        rule: The test of one parameter that comes closest to the boundary with its sibling.
-        fidelity: The share of its parent's results that the rule puts on the right side.
-        selected: Whether the next trial goes there.
-    """
-
-    name: str
-    members: NDArray[np.intp]
-    rule: str
-    fidelity: float
-    selected: bool
-
-
-def regions(space: Space, rows: Array, root: Node, path: Sequence[Step]) -> Iterator[Region]:
-    """Every region, parents first."""
-    X, chosen = space.features(rows), "1" + "".join(".1" if turn.good else ".2" for turn in path)
-    stack = [(root, Region("1", np.arange(len(rows)), "everything", 1.0, True))]
+def region_table(space: Space, log: TrialLog, optimizer: LAMCTSOptimizer) -> pd.DataFrame:
+    """A row for each node of the tree, parents first. docs/results.md explains the columns."""
+    history, ranked = history_of(space, log), history_of(space, log.cached(ranked_log))
+    stack = [(optimizer.tree(space, ranked), "1", np.arange(len(history.rows)), "everything", 1.0)]
+    chosen = "1" + "".join(".1" if turn.good else ".2" for turn in optimizer.path(space, ranked))
+    X, direction, table = space.visible.features(history.rows), sign(log.objective.mode), {}
     while stack:
-        node, region = stack.pop()
-        yield region
-        if (split := node.split) is None:
-            continue
-        good = split.boundary.is_good(X[region.members])
-        fidelity, if_good, if_poor = _closest_rule(space, rows[region.members], good)
-        sides = (split.poor, ".2", ~good, if_poor), (split.good, ".1", good, if_good)
-        for child, suffix, side, rule in sides:
-            name, members = region.name + suffix, region.members[side]
-            stack.append((child, Region(name, members, rule, fidelity, chosen.startswith(name))))
+        node, name, members, rule, fidelity = stack.pop()
+        losses = pd.Series(history.losses[members]).dropna()
+        table[name] = {
+            "rule": rule,
+            "fidelity": fidelity,
+            "trials": len(members),
+            "best": direction * losses.min(),
+            "median": direction * losses.median(),
+            "selected": chosen.startswith(name),
+        }
+        if (split := node.split) is not None:
+            good = split.boundary.is_good(X[members])
+            fidelity, if_good, if_poor = _closest_rule(space.visible, history.rows[members], good)
+            stack.append((split.poor, f"{name}.2", members[~good], if_poor, fidelity))
+            stack.append((split.good, f"{name}.1", members[good], if_good, fidelity))
+    return pd.DataFrame.from_dict(table, orient="index").rename_axis("region")
 
 
 def _closest_rule(space: Space, rows: Array, good: Mask) -> tuple[float, str, str]:

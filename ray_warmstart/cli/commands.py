@@ -39,7 +39,7 @@ def runs(store: str, model: str | None, name: str | None) -> Output:
 def report(
     store: str, run_id: str | None, model: str | None, name: str | None, output: str | None
 ) -> Output:
-    from ray_warmstart.report import write_run
+    from ray_warmstart.report.page import write_run
 
     stored = Experience(store, read_only=True).runs(model)
     if not (found := _matching(stored, run_id, name)):

@@ -44,6 +44,12 @@ MODELS = (*FAMILIES, *CHOICES)
 KNOWN = (*MODELS, *NETWORKS)
 COMMON = Vocabulary(aliases=spellings(learning_rate="lr", weight_decay="wd", batch_size="bs"))
 """For any other model."""
+PARAMETER_NAMES = {
+    name
+    for known in (family.vocabulary for family in FAMILIES.values())
+    for name in (*known.defaults, *known.untuned, *known.aliases)
+}
+"""Those of the built-in models, which a user may also give as `roles`."""
 
 
 def vocabulary(model: str) -> Vocabulary:

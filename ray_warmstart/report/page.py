@@ -17,13 +17,15 @@ from threadpoolctl import threadpool_limits
 
 from ray_warmstart.checks import is_number
 from ray_warmstart.models.curves import planned_budgets
-from ray_warmstart.records import SECONDS, STEPS, Objective
+from ray_warmstart.records import SECONDS, STEPS, Objective, Run
 from ray_warmstart.report import parameters, results, style
+from ray_warmstart.report.stored import stored_trials
 from ray_warmstart.report.trials import Trials, as_text
 from ray_warmstart.space.columns import is_absent
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.store.files import replace_file
+from ray_warmstart.study import Study
 
 MOST_CELLS = 60_000
 """A browser takes seconds to lay out a larger table."""
@@ -38,7 +40,32 @@ SOURCES = {
 }
 
 
-def write_page(
+def write_search(
+    path: str | os.PathLike[str],
+    study: Study,
+    *,
+    title: str,
+    account: Mapping[str, Any] | None = None,
+) -> Path:
+    """Write the report of a running or finished search. `account` is that of its experience."""
+    positions = {trial.id: position for position, trial in enumerate(study.log)}
+    spans = [(*span, positions[t.group or t.id]) for t in study.trainings for span in t.spans]
+    trials = Trials(study.space, study.log, study.config_of, (), spans, study.clock.workers)
+    return _write_page(path, title, {}, trials, account)
+
+
+def write_run(path: str | os.PathLike[str], run: Run) -> Path:
+    """Write the report of one of `Experience.runs()` to a local file, and return its path."""
+    facts = {
+        "Model": run.model,
+        "Run": run.id,
+        "Date": run.created and run.created[:10],
+        "Author": run.author,
+    }
+    return _write_page(path, run.name or run.model, facts, stored_trials(run), run.account)
+
+
+def _write_page(
     path: str | os.PathLike[str],
     title: str,
     facts: Mapping[str, Any],
@@ -131,10 +158,8 @@ def _verdict(trials: Trials, account: Mapping[str, Any]) -> str:
         return "helped" if agreement > 0 else "misled"
     losses = np.nan_to_num(trials.ranking.means[:, 0], nan=np.inf)
     sources = np.array([trial.source for trial in trials.log])
-    chosen, blind = (
-        losses[sources == "experience"],
-        np.isin(sources, ("design", "explore", "random")),
-    )
+    chosen = losses[sources == "experience"]
+    blind = np.isin(sources, ("design", "explore", "random"))
     blind &= np.isin(trials.statuses, ("finished", "stopped", "failed"))
     is_ahead = blind.any() and len(chosen) and np.median(chosen) < losses[blind].min()
     return "helped" if is_ahead and not account["dropped_after"] else "unclear"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ray_warmstart.analysis.tables import importance_table
+from ray_warmstart.analysis.importance import importance_table
 from ray_warmstart.records import Objective
 from ray_warmstart.report import style
 from ray_warmstart.report.source import shown_key
@@ -100,11 +100,8 @@ def _axis(dimension: Dimension, kept: list[int]) -> dict[str, Any]:
     low, high, (places, texts) = np.nanmin(positions), np.nanmax(positions), _ticks(dimension)
     if np.isnan(positions[kept]).any():
         low -= (high - low) / 6
-        positions, places, texts = (
-            np.nan_to_num(positions, nan=low),
-            [low, *places],
-            ["not set", *texts],
-        )
+        positions = np.nan_to_num(positions, nan=low)
+        places, texts = [low, *places], ["not set", *texts]
     # The axis, and what can be selected on it, reaches only as far as its ticks.
     ticks = {low: "", high: ""} | dict(zip(places, texts, strict=True))
     return {

@@ -37,7 +37,7 @@ class PythonSource:
 
     def __init__(self, config: Mapping[str, Any], searched: Container[str] = ()) -> None:
         self._searched = searched
-        self._hidden: dict[str, list[str]] = {}
+        self._hidden: dict[str, dict[str, None]] = {}
         self.text = self._container(config, ())
         self.note = " ".join(f"{why}: {', '.join(keys)}." for why, keys in self._hidden.items())
 
@@ -57,13 +57,16 @@ class PythonSource:
         return any(spell((*path, key)) in self._searched for key in children(value))
 
     def _hide(self, why: str, path: Path) -> str:
-        self._hidden.setdefault(why, []).append(shown_key(spell(path)))
+        self._hidden.setdefault(why, {})[shown_key(spell(path))] = None
         return "..."
 
     def _container(self, value: Any, path: Path) -> str:
         if isinstance(value, Mapping):
             keys = {key: _literal(plain(shown(shown_key(key)))) or "..." for key in value}
             items = [f"{keys[k]}: {self._write(item, (*path, k))}" for k, item in value.items()]
+            for key in value:
+                if is_private("", key):
+                    self._hide(PRIVATE, (*path, key))
             start, end = "{}"
         else:
             items = [self._write(item, (*path, i)) for i, item in enumerate(value)]

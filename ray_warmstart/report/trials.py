@@ -92,7 +92,7 @@ class Trials:
         }
         self.ranking = log.ranking()
         self.winner = self.ranking.winner()
-        self.best = None if self.winner is None else best_of(space, log)
+        self.best = None if self.winner is None else best_of(space, log, config_of)
         self.kinds, raised = self.statuses.copy(), np.array([t.raised for t in log], dtype=bool)
         self.kinds[(self.statuses == "finished") & ~log.feasible()] = "infeasible"
         for objective in self.goal.objectives:

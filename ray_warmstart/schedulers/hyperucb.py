@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -15,18 +14,20 @@ from ray.tune.result import DEFAULT_METRIC
 from ray.tune.schedulers import HyperBandScheduler
 from threadpoolctl import threadpool_limits
 
-from ray_warmstart.algorithms.fidelity.halving import Decision, SuccessiveHalving
+from ray_warmstart.algorithms.fidelity.halving import Decision, Promotions, SuccessiveHalving
 from ray_warmstart.algorithms.fidelity.settings import PUBLISHED, Gram, HyperUCBSettings
 from ray_warmstart.algorithms.fidelity.stopping import StoppingRule
 from ray_warmstart.checkpoints import files
 from ray_warmstart.checkpoints.files import State
 from ray_warmstart.checkpoints.plain import fields_of
-from ray_warmstart.checks import Names, check_objectives
+from ray_warmstart.checks import Names, check_budget, check_objectives
 from ray_warmstart.clock import Clock
-from ray_warmstart.records import Goal, Report, Status, as_float
+from ray_warmstart.families import PARAMETER_NAMES
+from ray_warmstart.records import Goal, Report, Status, as_float, sign
+from ray_warmstart.records import Trial as Record
 from ray_warmstart.records.goal import read_constraints
+from ray_warmstart.records.trial import LIVE
 from ray_warmstart.roles import check_roles
-from ray_warmstart.schedulers import notes
 from ray_warmstart.schedulers.roster import Roster, combined_goal, has_checkpoint
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.tune_internals import hold, read_note, write_note
@@ -80,9 +81,9 @@ class HyperUCBScheduler(HyperBandScheduler):
         gamma: float | None = None,
     ) -> None:
         metric, mode = check_objectives(metric, mode)
-        self._constraints = [*map(str, read_constraints(outcome_constraints))]
-        check_roles({} if roles is None else roles)
-        self.roles = dict(roles or {})
+        self.outcome_constraints = [*map(str, read_constraints(outcome_constraints))]
+        check_roles({} if roles is None else roles, names=PARAMETER_NAMES)
+        self.time_attr, self.roles = time_attr, dict(roles or {})
         bandit: dict[str, Any] = dict(PUBLISHED) if method == "published" else {}
         given = {"kernel": kernel, "alpha": alpha, "gamma": gamma}
         bandit |= {name: value for name, value in given.items() if value is not None}
@@ -100,20 +101,12 @@ class HyperUCBScheduler(HyperBandScheduler):
         self._begin({})
 
     @property
-    def time_attr(self) -> str:
-        return self.settings.time_attr
-
-    @property
     def objective(self) -> tuple[Any, Any]:
         """The metric and mode, which are lists if it was given several."""
         return self._given if isinstance(self._given[0], list) else (self._metric, self._mode)
 
-    @property
-    def outcome_constraints(self) -> list[str]:
-        return [*self._constraints]
-
     def set_search_properties(self, metric: str | None, mode: str | None, **spec: Any) -> bool:
-        """Tune calls this as an experiment begins. It may repeat an objective."""
+        """Tune calls this as an experiment begins. Its objective must not contradict ours."""
         own = [self.objective]
         if isinstance(self._given[0], list):
             own = [*zip(*self._given, strict=True)]
@@ -121,9 +114,7 @@ class HyperUCBScheduler(HyperBandScheduler):
             return False
         self._mode = self._mode or mode
         self._metric = self._metric or metric or (self._mode and DEFAULT_METRIC)
-        budget = spec.get("time_budget_s")
-        seconds = budget.total_seconds() if isinstance(budget, timedelta) else budget
-        self._clock = Clock(seconds or None, is_real=True)
+        self._clock = Clock(check_budget(spec.get("time_budget_s") or None), is_real=True)
         self._clock.now()  # the first reading starts it
         self._begin(self._restored)
         self._restored = {}
@@ -137,7 +128,7 @@ class HyperUCBScheduler(HyperBandScheduler):
         if note and note["losses"] and trial.trial_id not in self._roster.names:
             self._held.add(trial.trial_id)
         name = self._roster.add(tune_controller, trial, self._reports(note) if note else [])
-        self._halving.add(name, notes.promotions(note) if note else None)
+        self._halving.add(name, _promotions(note) if note else None)
         self._roster.log_of(name).scheduled = self._halving.started
         if trial.is_finished():
             self._end(trial, failed=trial.status == Trial.ERROR)
@@ -221,7 +212,7 @@ class HyperUCBScheduler(HyperBandScheduler):
         ranked = {name for bracket in self._halving.brackets.values() for name in bracket.ranked}
         options = {
             "stop_last_trials": self._stops_at_max_t,
-            "outcome_constraints": self.outcome_constraints or None,
+            "outcome_constraints": [*self.outcome_constraints] or None,
             "roles": self.roles or None,
         }
         return files.header(self) | {
@@ -240,9 +231,8 @@ class HyperUCBScheduler(HyperBandScheduler):
         self._begin(state["promotions"])
 
     def _goal(self, controller: Any) -> Goal:
-        goal = combined_goal(
-            controller, *self.objective, self._constraints, is_own=bool(self._given[0])
-        )
+        is_own = bool(self._given[0])
+        goal = combined_goal(controller, *self.objective, self.outcome_constraints, is_own=is_own)
         if len(goal.objectives) > 1:
             self.settings.check_several_objectives()
         return goal
@@ -254,9 +244,11 @@ class HyperUCBScheduler(HyperBandScheduler):
         self._halving = SuccessiveHalving(self.settings.rungs, goal.objectives[0], score)
         self._roster, self._saved = Roster(goal, self.settings, self.roles), saved
         for name, note in saved.items():
-            self._halving.add(name, notes.promotions(note))
+            self._halving.add(name, _promotions(note))
             self._halving.remove(name)
-            self._roster.saved[name] = notes.record(name, note, self._reports(note))
+            status: Status = note.get("status", "stopped")
+            status = "interrupted" if status in LIVE else status  # its experiment is over
+            self._roster.saved[name] = Record(name, {}, status, "searcher", self._reports(note))
         self._halving.changed.clear()
         self._rules: dict[int, StoppingRule] = {}  # for each cell of a grid
         self._held: set[str] = set()  # restored trials, which Tune would start all at once
@@ -279,12 +271,22 @@ class HyperUCBScheduler(HyperBandScheduler):
         return self._roster.is_dropped(name) or self._rule(name).should_stop(record, left, has_next)
 
     def _note(self, name: str) -> dict[str, Any]:
+        """What is known of a trial, as the plain data that Tune saves with that trial."""
         if not self._roster.trials_of(name):
             return dict(self._saved[name])
-        return notes.note(self._halving.promotions[name], self._roster.record(name))
+        own, record = self._halving.promotions[name], self._roster.record(name)
+        reports = [(report.budget, report.seconds, report.metrics) for report in record.reports]
+        return vars(own) | {"losses": [*own.losses], "reports": reports, "status": record.status}
 
     def _reports(self, note: Mapping[str, Any]) -> list[Report]:
-        return notes.reports(note, self.settings.rungs, self._roster.goal.objectives[0])
+        """Format 1 kept only the losses at the rungs."""
+        if "reports" in note:
+            return [Report(*report) for report in note["reports"]]
+        objective = self._roster.goal.objectives[0]
+        return [
+            Report(budget, math.nan, {objective.metric: sign(objective.mode) * loss})
+            for budget, loss in zip(self.settings.rungs.milestones, note["losses"], strict=False)
+        ]
 
     def _check_reported(self, trial: Trial) -> None:
         name = self._roster.names.get(trial.trial_id)
@@ -390,6 +392,10 @@ class HyperUCBScheduler(HyperBandScheduler):
         if message not in self._warned:
             self._warned.add(message)
             warnings.warn(message, stacklevel=3)
+
+
+def _promotions(note: Mapping[str, Any]) -> Promotions:
+    return Promotions(note["position"], [*note["losses"]], note["passed"], note["stopped"])
 
 
 def _agree(theirs: str | None, ours: str | None) -> bool:

@@ -87,8 +87,8 @@ class Roster:
         if any(trial_id in self.live for trial_id in self._trials[name]):
             return None
         status, record = status if name in self._succeeded else "failed", self.record(name)
-        is_known = trial.is_finished() and record.status in ("interrupted", "failed")
-        if not is_known:  # from before a restore
+        ended_before_restore = trial.is_finished() and record.status in ("interrupted", "failed")
+        if not ended_before_restore:
             self.log_of(name).set_status(record, status)
         return status
 

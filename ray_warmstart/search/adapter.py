@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import os
 import time
@@ -24,7 +25,7 @@ from ray.tune.utils import flatten_dict
 
 from ray_warmstart import tune_internals as internals
 from ray_warmstart.algorithms.optimizer import Optimizer
-from ray_warmstart.analysis.tables import front_table, importance_table, progress_table
+from ray_warmstart.analysis.tables import front_table, progress_table
 from ray_warmstart.checkpoints import files
 from ray_warmstart.checkpoints.files import State
 from ray_warmstart.checkpoints.plain import dump_log, dump_space, fields_of, load_log, load_space
@@ -36,11 +37,12 @@ from ray_warmstart.checks import (
     check_seed,
 )
 from ray_warmstart.clock import Clock
+from ray_warmstart.families import PARAMETER_NAMES
 from ray_warmstart.records import STEPS, Goal, TrialLog
 from ray_warmstart.records.goal import read_constraints
-from ray_warmstart.roles import read_roles
+from ray_warmstart.roles import check_roles, read_roles
 from ray_warmstart.search import job
-from ray_warmstart.search.given import Config, Given, check_bounds, checked_roles
+from ray_warmstart.search.given import Config, Given, check_bounds
 from ray_warmstart.space.combining import combine, restored, with_objects
 from ray_warmstart.space.constraints import ConstraintError, constrained, read_functions
 from ray_warmstart.space.core import Space
@@ -57,8 +59,6 @@ RENEWED = ("outcome_constraints", "parameter_constraints", "prior", "roles", "ti
 """The arguments that, if a searcher was given them, replace those of a checkpoint."""
 
 Value = float | Sequence[float] | Mapping[str, Any]
-
-
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -74,6 +74,12 @@ def timed(method: Method) -> Method:
             self.seconds = before + time.perf_counter() - start
 
     return cast(Method, wrapper)
+
+
+def shared(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Of the `locals()` of a searcher's constructor, the arguments that every searcher takes."""
+    names = inspect.signature(OptimizerSearch).parameters
+    return {name: value for name, value in arguments.items() if name in names}
 
 
 class OptimizerSearch(Searcher, ABC):
@@ -111,6 +117,7 @@ class OptimizerSearch(Searcher, ABC):
         metric, mode = check_objectives(metric, mode)
         if not isinstance(prior, Mapping | None):
             raise TypeError(f"prior must be one dict, such as {{'lr': 3e-4}}, not {prior!r}.")
+        check_roles({} if roles is None else roles, names=PARAMETER_NAMES)
         super().__init__(metric=metric, mode=mode)
         self.seconds = 0.0
         self._options: State = options | {
@@ -120,12 +127,12 @@ class OptimizerSearch(Searcher, ABC):
             "outcome_constraints": [*map(str, read_constraints(outcome_constraints))] or None,
             "prior": None if prior is None else dict(prior),
             "parameter_constraints": read_functions(parameter_constraints),
-            "roles": None if roles is None else checked_roles(roles),
+            "roles": None if roles is None else dict(roles),
         }
         self._clock = Clock(self._options["time_budget_s"])
         self._seed = check_seed(seed)
         self._configure()
-        self._given = Given.of(points_to_evaluate, continue_from)
+        self._given = Given.of(points_to_evaluate, continue_from, metric, mode)
         self._slots = job.Slots()
         self._concurrency: int | None = None
         self._batch = self._is_checked = self._is_closed = False
@@ -136,7 +143,6 @@ class OptimizerSearch(Searcher, ABC):
         self._own_space = None if space is None or space == {} else read_space(space)
         if self._own_space is not None:
             self._check(self._adopt(self._own_space), is_whole=False)
-        self._given.check(metric, mode)
 
     def _configure(self) -> None:
         """Check `_options` and derive what follows from them, at the start and after a restore."""
@@ -165,7 +171,7 @@ class OptimizerSearch(Searcher, ABC):
             self._log = TrialLog(self._goal(), self._unit)
         if self._study is None:
             parts = self._space, self._log, self._optimizer, self._seed, self._given.queue
-            self._study = Study(*parts, trainings=self._trainings)
+            self._study = Study(*parts, self._trainings)
             self._trainings = self._study.trainings if self._space.axes else None
         self._study.clock = self._clock
         self._given.hand_over(self._study)
@@ -197,7 +203,7 @@ class OptimizerSearch(Searcher, ABC):
         return True
 
     def set_max_concurrency(self, max_concurrent: int) -> bool:
-        """Tune's own limiter would withhold the result of a failed trial that is run again."""
+        """Apply the limit here, since Tune's limiter drops the result of a retried trial."""
         self._concurrency, self._batch = max_concurrent, internals.limits_in_batches()
         self._begin_experiment()
         return True
@@ -228,7 +234,7 @@ class OptimizerSearch(Searcher, ABC):
 
     @timed
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        """Keep the learning curve. A trial that is stopped while paused completes without one."""
+        """Log each report. It is also the only result of a trial that is stopped while paused."""
         if self._log is not None and (trial := self.study.find(trial_id, result)):
             self.study.report(trial, flatten_dict(result))
 
@@ -299,8 +305,7 @@ class OptimizerSearch(Searcher, ABC):
         """
         from ray_warmstart.analysis.recommendation import best_of
 
-        found = best_of(self.study.space, self.study.log, metric)
-        return replace(found, config=self.study.config_of(self.study.log.by_id(found.trial_id)))
+        return best_of(self.study.space, self.study.log, self.study.config_of, metric)
 
     def pareto_front(self) -> pd.DataFrame:
         """The feasible, finished trials that no other dominates, with their configurations."""
@@ -312,12 +317,14 @@ class OptimizerSearch(Searcher, ABC):
 
     def importance(self, metric: str | None = None) -> pd.Series:
         """Each parameter's share of the effect on an objective so far, the largest first."""
+        from ray_warmstart.analysis.importance import importance_table
+
         log = self.study.log
         return importance_table(self.study.space, log.view(log.goal.objective(metric)))
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write what the search has found as one self-contained HTML page, and return its path."""
-        from ray_warmstart.report import write_search
+        from ray_warmstart.report.page import write_search
 
         return write_search(path, self.study, title=type(self).__name__)
 
@@ -436,7 +443,7 @@ class OptimizerSearch(Searcher, ABC):
         """A chance to store the run, once the log has a trial's last result."""
 
     def _fail_when_idle(self, error: ValueError, tune: Any) -> None:
-        """Tune writes no last snapshot after a searcher's error, so one is written first."""
+        """Raise once no trial runs, after a last snapshot, which Tune skips on an error."""
         self._error = error
         if all(t.status not in (t.RUNNING, t.PENDING) for t in tune.get_live_trials()):
             self._error = None
@@ -462,7 +469,7 @@ class OptimizerSearch(Searcher, ABC):
         self._clock = Clock(budget, trials=trials if trials > 0 else math.inf)
 
     def _begin_experiment(self) -> None:
-        """Trials that an earlier experiment left unfinished will never end."""
+        """Interrupt the trials that an earlier experiment left live, which would never end."""
         self._is_closed, self._error = False, None
         if self._log is not None and self._log.live:
             self.study.interrupt()
@@ -471,7 +478,8 @@ class OptimizerSearch(Searcher, ABC):
         """Refuse arguments that do not fit the space. Unless it `is_whole`, Tune may add keys."""
         check_bounds(space, self._options["outcome_constraints"], self._metric)
         if is_whole and space.roles:
-            checked_roles(space.roles, space)
+            keys = [*read_roles(space).names, *space.grid_keys, *space.drawn]
+            check_roles(space.roles, keys, PARAMETER_NAMES)
         try:
             self._given.check_constraints(space)
         except ConstraintError as error:

@@ -31,20 +31,16 @@ def read_earlier(given: Any) -> list[Results]:
     return [results for results in read if results.trials]
 
 
-def continue_from(experiments: Sequence[Results], study: Study) -> None:
-    """Add to the study the earlier trials that are configurations of its space.
+def earlier_trials(experiments: Sequence[Results], study: Study) -> Iterator[Trial]:
+    """Those that are configurations of the study's space.
 
-    A result that several experiments hold, as when one continued another, is added once.
+    A result that several experiments hold, as when one continued another, is given once.
     """
     known: set[Hashable] = set()
-    objective, trials = study.log.objective, []
     for results in experiments:
-        found = [(_key(trial, objective), trial) for trial in _trials(results, study)]
-        trials += [trial for key, trial in found if key not in known]
+        found = [(_key(trial, study.log.objective), trial) for trial in _trials(results, study)]
+        yield from (trial for key, trial in found if key not in known)
         known |= {key for key, _ in found}
-    for trial in trials:
-        assert trial.row is not None
-        study.add(f"known#{len(study.log)}", trial.row, trial.status, reports=trial.reports)
 
 
 def _key(trial: Trial, objective: Objective) -> Hashable:

@@ -16,8 +16,7 @@ from ray_warmstart.checkpoints.plain import Data, dump_trial, fields_of, load_tr
 from ray_warmstart.checks import Names, is_number, listed
 from ray_warmstart.records import History, Report, Status, Trial, as_float
 from ray_warmstart.records.goal import read_constraints
-from ray_warmstart.roles import check_roles, read_roles
-from ray_warmstart.search.continuing import continue_from, read_earlier
+from ray_warmstart.search.continuing import earlier_trials, read_earlier
 from ray_warmstart.space.columns import flatten
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.parameters import Array, is_unordered
@@ -52,16 +51,15 @@ class Given:
     guess: Array | None = None
 
     @classmethod
-    def of(cls, points_to_evaluate: Sequence[Config] | None, earlier: Any) -> Given:
-        points = list(points_to_evaluate or ())
+    def of(cls, points: Sequence[Config] | None, earlier: Any, metric: Any, mode: Any) -> Given:
+        """Refuses an earlier experiment that lacks an objective, if those are known yet."""
+        points = list(points or ())
         if not all(isinstance(point, Mapping) for point in points):
             raise TypeError("points_to_evaluate must be a list of dicts, one for each trial.")
-        return cls(points, read_earlier(earlier))
-
-    def check(self, metric: Names | None, mode: Names | None) -> None:
-        """Refuse an earlier experiment that lacks an objective."""
-        for results in self.earlier if metric and mode else ():
+        experiments = read_earlier(earlier)
+        for results in experiments if metric and mode else ():
             results.with_objectives(metric, mode).objective(None, None)
+        return cls(points, experiments)
 
     def add(
         self,
@@ -116,16 +114,15 @@ class Given:
 
     def hand_over(self, study: Study) -> None:
         """Move the results into the study's log."""
+        known = []
         for trial in self.evaluated:
-            assert trial.row is not None
             metrics = dict(trial.reports[-1].metrics)
             metrics[study.log.objective.metric] = metrics.pop(UNNAMED)
-            report = Report.of(metrics)
-            study.add(f"known#{len(study.log)}", trial.row, trial.status, reports=[report])
-        self.evaluated = []
-        if self.earlier:
-            continue_from(self.earlier, study)
-            self.earlier = []
+            known.append(replace(trial, reports=[Report.of(metrics)]))
+        for trial in [*known, *earlier_trials(self.earlier, study)]:
+            assert trial.row is not None
+            study.add(f"known#{len(study.log)}", trial.row, trial.status, reports=trial.reports)
+        self.evaluated, self.earlier = [], []
 
     def dump(self) -> Data:
         return {
@@ -148,17 +145,6 @@ class Given:
             [*map(load_trial, data["evaluated"])],
             None if data.get("guess") is None else np.array(data["guess"], dtype=float),
         )
-
-
-def checked_roles(roles: Any, space: Space | None = None) -> dict[str, str | None]:
-    """A role may also be the name of a built-in model's parameter."""
-    from ray_warmstart.families import FAMILIES
-
-    vocabularies = [family.vocabulary for family in FAMILIES.values()]
-    names = {name for v in vocabularies for name in (*v.defaults, *v.untuned, *v.aliases)}
-    keys = None if space is None else [*read_roles(space).names, *space.grid_keys, *space.drawn]
-    check_roles(roles, keys, names)
-    return dict(roles)
 
 
 def check_bounds(space: Space, constraints: Sequence[str] | None, metric: Names | None) -> None:
@@ -231,7 +217,7 @@ def _is_allowed(space: Space, codes: Array) -> bool:
 
 
 def _dump_earlier(trial: Trial) -> Data:
-    """Until the space is known it has all its constants, or all the cells of its row."""
+    """Without credentials, which its constants or a table's other columns may hold."""
     reports = [replace(r, metrics=without_credentials(r.metrics)) for r in trial.reports]
     return dump_trial(replace(trial, config=without_credentials(trial.config), reports=reports))
 

@@ -14,7 +14,7 @@ from ray_warmstart.checkpoints.plain import fields_of
 from ray_warmstart.checks import Names
 from ray_warmstart.records import TrialLog
 from ray_warmstart.schedulers.hyperucb import HyperUCBScheduler
-from ray_warmstart.search.adapter import OptimizerSearch
+from ray_warmstart.search.adapter import OptimizerSearch, shared
 from ray_warmstart.search.given import Config
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.user import UserSpace
@@ -23,7 +23,7 @@ from ray_warmstart.space.user import UserSpace
 class HyperUCBSearch(OptimizerSearch):
     """Starts the configurations that the scheduler's bandit scores highest.
 
-    It takes the arguments of `SMACSearch` up to `prior`, after this one:
+    It takes the arguments of `SMACSearch` up to `roles`, after this one:
 
     Args:
         scheduler: The `HyperUCBScheduler` that the Tuner is given. It supplies the method and
@@ -59,11 +59,7 @@ class HyperUCBSearch(OptimizerSearch):
             mode = mode or theirs
         if outcome_constraints is None:
             outcome_constraints = scheduler.outcome_constraints or None
-        options = {"seed": seed, "continue_from": continue_from} | fields_of(scheduler.settings)
-        options |= {"time_budget_s": time_budget_s, "scope": scope}
-        options |= {"outcome_constraints": outcome_constraints, "prior": prior}
-        options |= {"parameter_constraints": parameter_constraints, "roles": roles}
-        super().__init__(space, metric, mode, points_to_evaluate, **options)
+        super().__init__(**shared(locals()), **fields_of(scheduler.settings))
 
     def _configure(self) -> None:
         names = [field.name for field in fields(HyperUCBSettings)]

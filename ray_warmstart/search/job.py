@@ -50,7 +50,7 @@ class Slots:
         self._free, self._read = 0.0, -math.inf
 
     def count(self, study: Study, tune: Any, limit: float) -> None:
-        """Tell the study's clock of its workers, of which it may use `limit`, and of its trials."""
+        """Set the clock's workers, at most `limit`, and the number of trials that are left."""
         clock, repeater = study.clock, internals.repeater()
         if repeater is not None and (study.space.axes or len(study.log.goal.objectives) > 1):
             raise ValueError(
@@ -97,9 +97,7 @@ class Slots:
         if is_limited or os.getenv("TUNE_MAX_PENDING_TRIALS_PG", "auto") != "auto":
             return True
         room = int(max(min(self._free, unused), 1))
-        tune.update_max_pending_trials(
-            max(room, pending) + clock.cells
-        )  # so that Tune keeps asking
+        tune.update_max_pending_trials(max(room, pending) + clock.cells)  # so Tune keeps asking
         return pending < room
 
 
@@ -130,7 +128,7 @@ def begin(study: Study, tune: Any, model: str) -> None:
 
 
 def note_constraints(log: TrialLog, trial_id: str) -> None:
-    """Tune saves them with the trial, where an import finds them without unpickling anything."""
+    """Save the constraints with Tune's trial, where an import finds them without unpickling."""
     tune = internals.controller() if log.goal.constraints else None
     if tune is not None and (trial := tune.get_trial(trial_id)) is not None:
         internals.write_note(trial, [*map(str, log.goal.constraints)], internals.CONSTRAINTS)

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ray_warmstart.analysis.tables import region_table
 from ray_warmstart.checks import Names, check_above, check_count, check_one_of, check_within
-from ray_warmstart.search.adapter import SURROGATES, OptimizerSearch
+from ray_warmstart.search.adapter import SURROGATES, OptimizerSearch, shared
 from ray_warmstart.search.given import Config
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.user import UserSpace
@@ -61,18 +60,7 @@ class LAMCTSSearch(OptimizerSearch):
         check_above("curvature", curvature, 0)
         check_within("exploration", exploration, 0)
         super().__init__(
-            space,
-            metric,
-            mode,
-            points_to_evaluate,
-            seed=seed,
-            continue_from=continue_from,
-            time_budget_s=time_budget_s,
-            scope=scope,
-            outcome_constraints=outcome_constraints,
-            prior=prior,
-            parameter_constraints=parameter_constraints,
-            roles=roles,
+            **shared(locals()),
             surrogate=surrogate and check_one_of("surrogate", surrogate, SURROGATES),
             leaf_size=check_count("leaf_size", leaf_size, 2),
             exploration=exploration,
@@ -82,6 +70,8 @@ class LAMCTSSearch(OptimizerSearch):
 
     def regions(self) -> pd.DataFrame:
         """The tree as it stands, a row for each region. See docs/results.md for the columns."""
+        from ray_warmstart.analysis.regions import region_table
+
         space = self.study.space
         return region_table(space, self.study.log, self._make_optimizer(space))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ray_warmstart.algorithms.optimizer import Optimizer
 from ray_warmstart.checks import Names, check_count, check_one_of
-from ray_warmstart.search.adapter import SURROGATES, OptimizerSearch
+from ray_warmstart.search.adapter import SURROGATES, OptimizerSearch, shared
 from ray_warmstart.search.given import Config
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.user import UserSpace
@@ -34,6 +34,8 @@ class SMACSearch(OptimizerSearch):
             best if the space declares early stopping.
         outcome_constraints: Limits on reported metrics, such as `["latency <= 20"]`.
         prior: Where you believe that the optimum lies, as values for any of the parameters.
+        parameter_constraints: Functions of a configuration, which no suggestion makes false.
+        roles: What keys mean where their names do not say, such as `{"h1": "learning_rate"}`.
         surrogate: The model of the loss: "gp" or SMAC3's "forest". By default they share the
             trials, by how well each has predicted the results.
         facade: Runs stock SMAC3 instead. It is a facade class, or a function of a `Scenario` and
@@ -68,23 +70,11 @@ class SMACSearch(OptimizerSearch):
         if facade is not None and surrogate is not None:
             raise ValueError("A facade has its own model, so give either surrogate or facade.")
         check_one_of("surrogate", surrogate or "gp", SURROGATES)
-        super().__init__(
-            space,
-            metric,
-            mode,
-            points_to_evaluate,
-            seed=seed,
-            continue_from=continue_from,
-            time_budget_s=time_budget_s,
-            scope=scope,
-            outcome_constraints=outcome_constraints,
-            prior={} if prior is None and facade is not None else prior,  # stock SMAC has its own
-            parameter_constraints=parameter_constraints,
-            roles=roles,
-            surrogate=surrogate,
-            facade=facade,
-            n_trials=None if n_trials is None else check_count("n_trials", n_trials, 1),
-        )
+        if n_trials is not None:
+            n_trials = check_count("n_trials", n_trials, 1)
+        if facade is not None and prior is None:
+            prior = {}  # stock SMAC has its own
+        super().__init__(**shared(locals()), surrogate=surrogate, facade=facade, n_trials=n_trials)
 
     def set_search_properties(
         self, metric: str | None, mode: str | None, config: dict[str, Any], **spec: Any

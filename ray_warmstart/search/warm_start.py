@@ -17,17 +17,15 @@ from ray.tune.experiment import Trial as TuneTrial
 from safetensors import numpy as safetensors
 
 from ray_warmstart.algorithms.optimizer import Optimizer
-from ray_warmstart.analysis.tables import region_table
 from ray_warmstart.checkpoints.files import State
 from ray_warmstart.checkpoints.plain import fields_of
 from ray_warmstart.checks import Names, check_one_of
 from ray_warmstart.encoders.encoder import Encoder
 from ray_warmstart.experience.task import Task, check_task
 from ray_warmstart.records import Run
-from ray_warmstart.search.adapter import SURROGATES, OptimizerSearch, timed
+from ray_warmstart.search.adapter import SURROGATES, OptimizerSearch, shared, timed
 from ray_warmstart.search.given import Config
-from ray_warmstart.search.recording import results_of, reveal
-from ray_warmstart.search.store_link import StoreLink
+from ray_warmstart.search.recording import StoreLink, results_of, reveal
 from ray_warmstart.space.core import Space
 from ray_warmstart.space.user import UserSpace
 from ray_warmstart.store.experience import Experience
@@ -94,18 +92,7 @@ class WarmStartSearch(OptimizerSearch):
         self._task = check_task(task)
         self._model = task.model
         super().__init__(
-            space,
-            metric,
-            mode,
-            points_to_evaluate,
-            seed=seed,
-            continue_from=continue_from,
-            time_budget_s=time_budget_s,
-            scope=scope,
-            outcome_constraints=outcome_constraints,
-            prior=prior,
-            parameter_constraints=parameter_constraints,
-            roles=roles,
+            **shared(locals()),
             optimizer=check_one_of("optimizer", optimizer, ("smac", "lamcts")),
             surrogate=surrogate and check_one_of("surrogate", surrogate, SURROGATES),
             encoder=encoder,
@@ -141,6 +128,7 @@ class WarmStartSearch(OptimizerSearch):
     def regions(self) -> pd.DataFrame:
         """With `optimizer="lamcts"`, the tree as `LAMCTSSearch.regions` gives it."""
         from ray_warmstart.algorithms.lamcts import LAMCTSOptimizer
+        from ray_warmstart.analysis.regions import region_table
 
         if self._options["optimizer"] != "lamcts":
             raise ValueError("Only a search with optimizer='lamcts' has regions.")
@@ -148,11 +136,11 @@ class WarmStartSearch(OptimizerSearch):
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """The page also shows which past runs the search drew on."""
-        from ray_warmstart.report import write_search
+        from ray_warmstart.report.page import write_search
         from ray_warmstart.transfer.explanation import account
 
         title = self._task.name or self._task.model
-        past = account(self._prior(self.study.space), self.study.log)
+        past = account(self._past.quality, self.study.log)
         return write_search(path, self.study, title=title, account=past)
 
     def get_state(self) -> State:
@@ -191,7 +179,7 @@ class WarmStartSearch(OptimizerSearch):
         return None if self._store is None else self._store.experience
 
     def _begin_run(self) -> None:
-        """Not in the constructor, since each copy of an unused searcher is a run of its own."""
+        """Make the recorder. The constructor does not, so that each unused copy gets a new run."""
         if self._recorder is None and self._experience and not self._experience.folder.read_only:
             self._recorder = Recorder(self._experience.folder, self._task, self._run_id)
 
@@ -226,32 +214,34 @@ class WarmStartSearch(OptimizerSearch):
         from ray_warmstart.algorithms.lamcts import LAMCTSOptimizer
         from ray_warmstart.algorithms.loop import BayesianOptimizer
 
-        self._announce(prior := self._prior(space))
-        self.study.log.past_runs = [run.trials() for run in prior.closest_own_runs()]
+        past = self._past
+        if self._is_in_tuner:
+            self._announce(past)
+        self._check_direction(past.quality)
+        self.study.log.past_runs = [run.trials() for run in past.quality.closest_own_runs()]
         kind = LAMCTSOptimizer if self._options["optimizer"] == "lamcts" else BayesianOptimizer
-        make = partial(kind, surrogate=self._options["surrogate"])
-        return self._fit(space).optimizer(self._seed, make)
+        return past.optimizer(self._seed, partial(kind, surrogate=self._options["surrogate"]))
 
-    def _announce(self, prior: TransferPrior) -> None:
+    def _announce(self, past: GoalExperience) -> None:
         from ray_warmstart.transfer.reading import reading
 
-        if self._is_in_tuner:
-            store, count = self._experience, len(self._own_runs())
-            where = f" {store.folder.root} holds {count} of this model's runs." if store else ""
-            logger.info("%s%s", prior.summary(), where)
-            for line in [*reading(prior, prior.metric), *self._fit(self.study.space).notes()]:
-                logger.info("%s", line)
-        self._check_direction(prior)
+        prior, store, count = past.quality, self._experience, len(self._own_runs())
+        where = f" {store.folder.root} holds {count} of this model's runs." if store else ""
+        for line in [prior.summary() + where, *reading(prior, prior.metric), *past.notes()]:
+            logger.info("%s", line)
 
-    def _prior(self, space: Space) -> TransferPrior:
-        return self._fit(space).quality
-
-    def _fit(self, space: Space) -> GoalExperience:
+    @property
+    def _past(self) -> GoalExperience:
+        """Experience, fitted once to each study."""
         from ray_warmstart.transfer.goals import GoalExperience
 
-        if self._fitted is None or self._fitted[0] is not self.study:
+        study = self.study
+        if self._fitted is None or self._fitted[0] is not study:
             runs, goal = self._own_runs(), self._goal()
-            self._fitted = self.study, GoalExperience(self._task, space, runs, goal, self._transfer)
+            self._fitted = (
+                study,
+                GoalExperience(self._task, study.space, runs, goal, self._transfer),
+            )
         return self._fitted[1]
 
     def _own_runs(self) -> list[Run]:

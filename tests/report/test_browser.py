@@ -11,7 +11,7 @@ from ray import tune
 from sklearn.datasets import load_diabetes
 
 from ray_warmstart import HyperUCBScheduler, Task, WarmStartSearch, search_space
-from ray_warmstart.report import write_search
+from ray_warmstart.report.page import write_search
 from tests.report.searches import MARKUP, SPACE, curves, searched
 from tests.support.programs import program
 

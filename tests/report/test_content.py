@@ -12,14 +12,14 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from plotly.offline import get_plotlyjs
 from ray import tune
 from sklearn.svm import SVC
 
 from ray_warmstart import Experience, SMACSearch, Task, WarmStartSearch
-from ray_warmstart.report import write_run
+from ray_warmstart.report.page import write_run
 from ray_warmstart.report.source import PythonSource
 from tests.report.searches import SPACE, curves, loss_of, searched
 from tests.support.driving import drive
@@ -161,6 +161,7 @@ VALUES = st.recursive(
 
 
 @given(st.dictionaries(st.text(), VALUES | st.text()))
+@example({"/home/ann": 1})
 def test_the_source_of_any_plain_configuration_gives_it_back(config):
     source = PythonSource(config)
     assert eval(source.text) == config or source.note

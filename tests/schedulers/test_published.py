@@ -128,6 +128,11 @@ def test_a_bad_option_is_refused_at_once(options, message):
         HyperUCBScheduler(**options)
 
 
+def test_roles_may_name_a_built_in_parameter_as_for_a_searcher():
+    roles = {"share": "colsample_bytree"}
+    assert HyperUCBScheduler(roles=roles).roles == roles
+
+
 def test_the_objective_may_be_repeated_but_not_contradicted():
     scheduler = HyperUCBScheduler(metric="loss", mode="min")
     assert scheduler.set_search_properties("loss", "min")
