@@ -70,13 +70,19 @@ def checked(state: Any, owner: object) -> State:
             f"This is the checkpoint of a {state['kind']}, so a {kind} cannot restore it. "
             f"Restore it into a {state['kind']}."
         )
-    return state | {"options": _defaults(owner) | state["options"]}
+    defaults = {
+        parameter.name: parameter.default
+        for parameter in _optional(owner)
+        if parameter.kind is parameter.KEYWORD_ONLY
+        and parameter.name not in ("continue_from", "experience")  # these are state, not options
+    }
+    return state | {"options": defaults | state["options"]}
 
 
 def check_arguments(owner: object, given: Mapping[str, Any], state: State) -> None:
     """Refuse a checkpoint of another objective, and name any other argument that it overrides."""
     saved = state["options"] | {key: state.get(key) for key in ("metric", "mode", "seed")}
-    defaults = {p.name: p.default for p in _parameters(owner) if p.default is not p.empty}
+    defaults = {p.name: p.default for p in _optional(owner)}
     for name, ours in given.items():
         theirs = saved.get(name)
         if is_alike(ours, defaults.get(name)) or is_alike(ours, theirs):
@@ -92,15 +98,6 @@ def _public_class(owner: object) -> type:
     return next(kind for kind in type(owner).__mro__ if kind.__module__.startswith("ray_warmstart"))
 
 
-def _parameters(owner: object) -> list[inspect.Parameter]:
-    return [*inspect.signature(_public_class(owner)).parameters.values()]
-
-
-def _defaults(owner: object) -> dict[str, Any]:
-    return {
-        p.name: p.default
-        for p in _parameters(owner)
-        if p.kind is p.KEYWORD_ONLY
-        and p.default is not p.empty
-        and p.name not in ("continue_from", "experience")  # these are state, not options
-    }
+def _optional(owner: object) -> list[inspect.Parameter]:
+    parameters = inspect.signature(_public_class(owner)).parameters.values()
+    return [parameter for parameter in parameters if parameter.default is not parameter.empty]

@@ -11,7 +11,7 @@ import numpy as np
 from ray_warmstart.records import Goal, Report, Trial, TrialLog
 from ray_warmstart.space.core import Chosen, Space
 from ray_warmstart.space.parameters import Choice, Numeric, Parameter
-from ray_warmstart.space.template import Slot, children, with_children
+from ray_warmstart.space.template import Slot, mapped
 from ray_warmstart.space.user import read_space
 
 Data = dict[str, Any]
@@ -28,7 +28,7 @@ def fields_of(record: Any) -> Data:
 def dump_space(space: Space | None) -> Data | None:
     if space is None:
         return None
-    data = {"template": _mapped(space.template, _dump_slot), "configspace": space.original}
+    data = {"template": mapped(space.template, _dump_slot), "configspace": space.original}
     data["axes"] = dict(space.axes)
     if space.original is not None:
         return data
@@ -41,7 +41,7 @@ def dump_space(space: Space | None) -> Data | None:
 def load_space(data: Data | None) -> Space | None:
     if data is None:
         return None
-    template, axes = _mapped(data["template"], _load_slot), data.get("axes", {})
+    template, axes = mapped(data["template"], _load_slot), data.get("axes", {})
     if data["configspace"] is not None:
         return replace(read_space(data["configspace"]), template=template, axes=axes)
     parameters: list[Parameter] = [
@@ -90,13 +90,7 @@ def load_log(data: Data, goal: Goal) -> TrialLog:
 def _parameter(data: Data, convert: Callable[[Any], Any]) -> Data:
     if "values" not in data:
         return data
-    return data | {"values": tuple(_mapped(value, convert) for value in data["values"])}
-
-
-def _mapped(node: Any, convert: Callable[[Any], Any]) -> Any:
-    if (converted := convert(node)) is not node or not children(node):
-        return converted
-    return with_children(node, {k: _mapped(child, convert) for k, child in children(node).items()})
+    return data | {"values": tuple(mapped(value, convert) for value in data["values"])}
 
 
 def _dump_slot(node: Any) -> Any:

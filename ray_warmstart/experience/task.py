@@ -20,6 +20,7 @@ from ray_warmstart.space.matching.sources import TableShape
 if TYPE_CHECKING:
     from ray_warmstart.encoders.encoder import Encoder
     from ray_warmstart.encoders.kinds import Certainty, Kind
+    from ray_warmstart.encoders.sample import Sample
 
 PROBED_SCALE = 3
 """The probes clip the logarithm of a target's scale to this, so a larger one is kept apart."""
@@ -125,17 +126,7 @@ class Task:
                 as_other = draw(other)
                 alternative = describe(as_other, encoders) | depth.describe(as_other, draw)
         descriptions = describe(sample, encoders) | depth.describe(sample, draw)
-        scales = {}
-        if (
-            sample.kind == "regression"
-            and abs(log := math.log10(sample.y.std() or 1)) > PROBED_SCALE
-        ):
-            scales["target"] = round(log, 3)
-        if sample_weight is not None:
-            if not 0 < (mean := float(np.mean(sample_weight))) < math.inf:
-                raise ValueError(f"sample_weight must have a positive mean, not {mean}.")
-            scales["weight"] = math.log10(mean)
-        if scales:
+        if scales := _scales(sample, sample_weight):
             more = {"scales": scales}
             descriptions, alternative = descriptions | more, alternative and alternative | more
         digits = None if is_dataset(X) else fingerprint(X)
@@ -150,7 +141,7 @@ class Task:
         Args:
             network: A torch module or Keras model, or its number of parameters.
             model: How it is trained: "neural_network" (from scratch), "fine_tuning", "lora",
-                "llm_pretraining", "ppo", "dqn", or a name of your own.
+                "llm_pretraining", "ppo", "dqn", "sac", or a name of your own.
             examples: The number of training examples, or of tokens for "llm_pretraining".
             name: Any text. Runs with the same name are runs of the same task.
         """
@@ -172,6 +163,18 @@ class Task:
         return cls.from_data(
             data.X, data.y, model=model, name=data.name, kind=data.kind, encoders=encoders
         )
+
+
+def _scales(sample: Sample, sample_weight: Any) -> dict[str, float]:
+    """The logarithms of the mean weight, and of a target's scale that the probes would clip."""
+    scales = {}
+    if sample.kind == "regression" and abs(log := math.log10(sample.y.std() or 1)) > PROBED_SCALE:
+        scales["target"] = round(log, 3)
+    if sample_weight is not None:
+        if not 0 < (mean := float(np.mean(sample_weight))) < math.inf:
+            raise ValueError(f"sample_weight must have a positive mean, not {mean}.")
+        scales["weight"] = math.log10(mean)
+    return scales
 
 
 def check_task(task: Task) -> Task:

@@ -48,10 +48,8 @@ def unix_times(cells: Iterable[Any]) -> Array:
 def latest(times: Iterable[float]) -> str | None:
     """The last of some `unix_times` as a `stamp`, and at most the present."""
     last = max(filter(math.isfinite, times), default=None)
-    now = datetime.now(timezone.utc)
-    return (
-        None if last is None else stamp(now.fromtimestamp(min(last, now.timestamp()), now.tzinfo))
-    )
+    now = datetime.now(timezone.utc).timestamp()
+    return None if last is None else stamp(datetime.fromtimestamp(min(last, now), timezone.utc))
 
 
 def _readings(cell: Any) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
@@ -37,12 +37,10 @@ def from_analysis(analysis: ExperimentAnalysis) -> Results:
         reports = curve(map(_metrics, [*results, last | flatten(trial.last_result)]))
         status = _status(trial.status, read_note(trial))
         trials.append(Trial(trial.trial_id, flatten(trial.config), status, reports=reports))
-    _mark_interrupted(trials, {t.trial_id for t in analysis.trials if not last_result(t).get(DONE)})
-    mark_dropped(trials)
-    metric = analysis.default_metric
-    modes = {metric: analysis.default_mode} if metric else {}
-    constraints = _latest(read_note(trial, CONSTRAINTS) for trial in analysis.trials)
-    return Results(trials, modes, date=_date(trials), constraints=constraints)
+    not_done = {trial.trial_id for trial in analysis.trials if not last_result(trial).get(DONE)}
+    noted = [read_note(trial, CONSTRAINTS) for trial in analysis.trials]
+    modes = {analysis.default_metric: analysis.default_mode} if analysis.default_metric else {}
+    return _results(trials, not_done, noted, modes=modes)
 
 
 def experiment_folders(filesystem: fs.FileSystem, root: str) -> list[str]:
@@ -70,12 +68,18 @@ def from_folder(filesystem: fs.FileSystem, root: str) -> Results:
                 trials.append(_trial(filesystem, folder, entry))
     if not trials:
         raise ValueError(f"{root} holds no Tune trials. Give the folder of one experiment.")
-    _mark_interrupted(trials, {e.get("trial_id") for e in latest.values() if e.get(DONE) is False})
+    not_done = {entry.get("trial_id") for entry in latest.values() if entry.get(DONE) is False}
+    noted = [entry.get(CONSTRAINTS) for entry in latest.values()]
+    return _results(trials, not_done, noted, modes={}, knows_failures=bool(latest))
+
+
+def _results(trials: list[Trial], not_done: Set[str], noted: list[Any], **fields: Any) -> Results:
+    """`noted` has each trial's constraints. The last count, as a restored job may change them."""
+    _mark_interrupted(trials, not_done)
     mark_dropped(trials)
-    constraints = _latest(entry.get(CONSTRAINTS) for entry in latest.values())
-    return Results(
-        trials, {}, knows_failures=bool(latest), date=_date(trials), constraints=constraints
-    )
+    date = dates.latest(dates.unix_times(t.reports[-1].metrics.get("timestamp") for t in trials))
+    constraints = next(filter(None, reversed(noted)), ())
+    return Results(trials, date=date, constraints=tuple(constraints), **fields)
 
 
 def _snapshots(filesystem: fs.FileSystem, listing: list[fs.FileInfo]) -> Iterator[dict[str, Any]]:
@@ -139,15 +143,6 @@ def _mark_interrupted(trials: list[Trial], not_done: Set[str]) -> None:
     for trial in ended:
         if trial.id in not_done and trial.budget not in whole:
             trial.status = "interrupted"
-
-
-def _latest(noted: Iterable[list[str] | None]) -> tuple[str, ...]:
-    """A restored job may have changed its constraints."""
-    return tuple([[], *filter(None, noted)][-1])
-
-
-def _date(trials: list[Trial]) -> str | None:
-    return dates.latest(dates.unix_times(t.reports[-1].metrics.get("timestamp") for t in trials))
 
 
 def _metrics(result: Mapping[str, Any]) -> dict[str, Any]:

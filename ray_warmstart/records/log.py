@@ -25,7 +25,7 @@ from ray_warmstart.records.trial import (
 )
 from ray_warmstart.records.winner import Ranking
 from ray_warmstart.roles import counts_repeats
-from ray_warmstart.space.columns import by_key, numbers
+from ray_warmstart.space.columns import by_key, cells_by_key, exact_columns, numbers
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
@@ -159,7 +159,9 @@ class TrialLog:
 
     def ranking(self) -> Ranking:
         """The trials by the rule for the winner."""
-        return Ranking.of(self.goal, [*self], self.statuses(), self.roles)
+        whole = np.array([status == "finished" for status in self.statuses()], dtype=bool)
+        configs, _ = exact_columns(cells_by_key([trial.config for trial in self]))
+        return Ranking(self.outcomes(), whole & self.feasible(), configs, self.roles)
 
     def front(self) -> list[Trial]:
         """The trials that may win and that no other dominates, one for each configuration."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
@@ -25,8 +25,6 @@ Description = Mapping[str, float]
 OPTUNA_CONSTRAINT = "constraints:"
 """Begins the name under which the values of an Optuna study's constraint are kept."""
 Curve = tuple[tuple[float, float], ...]
-CURVE_SHARES = 0.5 ** np.arange(5, 0, -1)
-"""A trial's curve keeps the reports that are nearest to these shares of its budget."""
 PER_TRIAL = ("origins", "trial_ids", "statuses", "budgets", "seconds", "raised", "curves")
 
 
@@ -127,21 +125,6 @@ class Run:
         """Its trials. The last report of each is the one that counted."""
         return [self._trial(position) for position in range(len(self))]
 
-    def describing(self, trials: Sequence[Trial], reports: Sequence[Report], metric: str) -> Run:
-        """With the `PER_TRIAL` fields of these trials, whose scores are those of these reports."""
-        curves = [_curve(t, r.budget, metric) for t, r in zip(trials, reports, strict=True)]
-        raised = [trial.raised for trial in trials]
-        return replace(
-            self,
-            origins=tuple(trial.source for trial in trials),
-            trial_ids=tuple(trial.id for trial in trials),
-            statuses=tuple(trial.status for trial in trials),
-            budgets=_amounts([report.budget for report in reports]),
-            seconds=_amounts([round(report.seconds, 3) for report in reports]),
-            raised=tuple(raised) if any(raised) else (),
-            curves=tuple(curves) if any(curves) else (),
-        )
-
     def unconstrained(self) -> Run:
         """The run as a search with other constraints, or none, should see it.
 
@@ -204,17 +187,3 @@ class Run:
             [*curve, Report(budget, seconds, metrics)],
             raised=bool(self.raised and self.raised[i]),
         )
-
-
-def _amounts(values: list[float]) -> tuple[float | None, ...]:
-    """With None for those that are unknown, or empty if all are."""
-    amounts = tuple(value if math.isfinite(value) else None for value in values)
-    return () if amounts.count(None) == len(amounts) else amounts
-
-
-def _curve(trial: Trial, budget: float, metric: str) -> Curve:
-    points = [(r.budget, as_float(r.metrics.get(metric))) for r in trial.reports[:-1]]
-    if not (points := [(x, y) for x, y in points if 0 < x < budget and math.isfinite(y)]):
-        return ()
-    gaps = abs(np.log([x / budget for x, _ in points])[:, None] - np.log(CURVE_SHARES))
-    return tuple((points[i][0], float(f"{points[i][1]:.4g}")) for i in np.unique(gaps.argmin(0)))

@@ -9,26 +9,15 @@ from __future__ import annotations
 
 import re
 import statistics
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ray_warmstart.records.goal import Goal
 from ray_warmstart.records.pareto import nondominated
-from ray_warmstart.records.trial import Status, Trial
 from ray_warmstart.roles import REPEATS, Roles
 from ray_warmstart.roles.keys import Given
-from ray_warmstart.space.columns import (
-    Column,
-    Columns,
-    cells_by_key,
-    codes_of,
-    exact_columns,
-    numbers,
-    present,
-    varies,
-)
+from ray_warmstart.space.columns import Column, Columns, codes_of, numbers, present, varies
 from ray_warmstart.space.core import Mask
 from ray_warmstart.space.parameters import Array
 
@@ -71,21 +60,6 @@ class Ranking:
         self.eligible = eligible & ~self.lacks_folds
         self._losses = np.where(self.eligible[:, None], losses, np.nan)
         self.means = np.column_stack([group_means(x, self.groups) for x in self._losses.T])
-
-    @classmethod
-    def of(
-        cls,
-        goal: Goal,
-        trials: Sequence[Trial],
-        statuses: Sequence[Status],
-        roles: Given | None = None,
-    ) -> Ranking:
-        """`statuses` are those of the trials, with "ended" resolved."""
-        losses = np.array([*map(goal.losses, trials)]).reshape(len(trials), len(goal.objectives))
-        pairs = zip(trials, statuses, strict=True)
-        eligible = np.array([s == "finished" and goal.is_feasible(t) for t, s in pairs], dtype=bool)
-        configs, _ = exact_columns(cells_by_key([trial.config for trial in trials]))
-        return cls(losses, eligible, configs, roles)
 
     def order(self, objective: int = 0) -> Positions:
         """The best trial of each configuration that competes, with the winner first."""

@@ -58,7 +58,7 @@ class Given:
             raise TypeError("points_to_evaluate must be a list of dicts, one for each trial.")
         experiments = read_earlier(earlier)
         for results in experiments if metric and mode else ():
-            results.with_objectives(metric, mode).objective(None, None)
+            results.with_objectives(metric, mode)
         return cls(points, experiments)
 
     def add(

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import zip_longest
 from typing import Any
 
 from ray_warmstart.checks import is_number, listed
@@ -37,7 +36,7 @@ def combine(
         base = current if own is None else own
         return _over(base, given, replace(base, objects={**base.objects, **given.objects}))
     current, given = _agreed(current, given)
-    if len(given) != len(current) or not all(map(_alike, current.parameters, given.parameters)):
+    if not _all_pairs(_is_copy, current, given):
         names = ", ".join(repr(parameter.name) for parameter in given.parameters)
         raise ValueError(
             f"The searcher already has a space, but the job defines another, with {names}. Give "
@@ -57,7 +56,7 @@ def restored(ours: Space | None, saved: Space | None) -> Space | None:
     if ours is None or saved is None:
         return saved if ours is None else ours
     saved, ours = _agreed(saved, ours)
-    if len(ours) != len(saved) or not all(map(_is_copy, ours.parameters, saved.parameters)):
+    if not _all_pairs(_is_copy, ours, saved):
         raise ValueError(
             f"The checkpoint is of another space, with {listed(p.name for p in saved.parameters)}. "
             "Give the searcher the same space or none, or use `continue_from`."
@@ -95,7 +94,7 @@ def _agreed(old: Space, new: Space) -> tuple[Space, Space]:
 
     A range may grow. A choice stays as it was, since rows hold the positions of its options.
     """
-    if len(old) != len(new) or not all(map(_lies_within, old.parameters, new.parameters)):
+    if not _all_pairs(_lies_within, old, new):
         return old, new
     pairs = [*zip(old.parameters, new.parameters, strict=True)]
     if kept := [a.name for a, b in pairs if isinstance(b, Choice) and a.size != b.size]:
@@ -109,14 +108,27 @@ def _agreed(old: Space, new: Space) -> tuple[Space, Space]:
     return replace(old, parameters=olds), replace(new, parameters=news)
 
 
+def _all_pairs(test: Callable[[Parameter, Parameter], bool], a: Space, b: Space) -> bool:
+    return len(a) == len(b) and all(map(test, a.parameters, b.parameters))
+
+
+def _is_same_option(x: Any, y: Any) -> bool:
+    """One that Tune has hidden may be any."""
+    return is_alike(x, y) or has_placeholders([x, y])
+
+
+def _is_copy(a: Parameter, b: Parameter) -> bool:
+    if isinstance(a, Choice) and isinstance(b, Choice):  # `==` ignores their values
+        return a == b and a.size == b.size and all(map(_is_same_option, a.values, b.values))
+    return a == b
+
+
 def _lies_within(a: Parameter, b: Parameter) -> bool:
-    if a.name != b.name or (isinstance(a, Choice) and isinstance(b, Numeric)):
+    if a.name != b.name:
         return False
     if isinstance(a, Choice):
-        assert isinstance(b, Choice)
-        return all(
-            any(is_alike(x, y) or has_placeholders([x, y]) for y in b.values) for x in a.values
-        )
+        options = b.values if isinstance(b, Choice) else ()
+        return all(any(_is_same_option(x, y) for y in options) for x in a.values)
     if isinstance(b, Numeric):
         return replace(a, low=min(a.low, b.low), high=max(a.high, b.high)) == b
     return all(map(is_number, b.values)) and min(b.values) <= a.low and a.high <= max(b.values)
@@ -137,20 +149,3 @@ def _overlay(under: Any, over: Any, path: Path = ()) -> Any:
             "Remove it from one of them."
         )
     return over
-
-
-def _is_copy(a: Parameter, b: Parameter) -> bool:
-    if a != b or a.size != b.size or not (isinstance(a, Choice) and isinstance(b, Choice)):
-        return a == b and a.size == b.size
-    pairs = [*zip_longest(leaves(list(a.values)), leaves(list(b.values)), fillvalue=((), None))]
-    return bool(has_placeholders([*a.values, *b.values])) or all(
-        path == other and is_alike(x, y) for (path, x), (other, y) in pairs
-    )
-
-
-def _alike(a: Parameter, b: Parameter) -> bool:
-    if a != b or a.size != b.size:
-        return False
-    return not (isinstance(a, Choice) and isinstance(b, Choice)) or all(
-        same(x, y) or has_placeholders(y) for x, y in zip(a.values, b.values, strict=True)
-    )

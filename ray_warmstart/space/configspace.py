@@ -6,9 +6,7 @@ import copy
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import product
-from math import isclose, prod
+from math import isclose
 from typing import Any
 
 import numpy as np
@@ -16,11 +14,9 @@ from ConfigSpace import ConfigurationSpace
 from ConfigSpace import hyperparameters as hp
 
 from ray_warmstart.space.core import Counts, Mask, Rule, Space
-from ray_warmstart.space.limits import check_choices, check_parameters
 from ray_warmstart.space.parameters import Array, Choice, Numeric, Parameter, plain, same
 from ray_warmstart.space.template import Slot
-
-MOST_VERDICTS = 10_000
+from ray_warmstart.space.tune import check_choices, check_parameters
 
 
 def from_configspace(space: ConfigurationSpace) -> Space:
@@ -51,11 +47,8 @@ def chosen_defaults(space: ConfigurationSpace) -> dict[str, Any]:
             keys = inspect.signature(type(parameter)).parameters.keys() - {"default_value"}
             bare = type(parameter)(**{key: getattr(parameter, key) for key in keys})
             ours, theirs = (plain(p.default_value) for p in (parameter, bare))
-            if not (
-                isclose(ours, theirs, rel_tol=1e-6)
-                if type(theirs) is type(ours) is float
-                else same(ours, theirs)
-            ):
+            are_floats = type(ours) is type(theirs) is float
+            if not (isclose(ours, theirs, rel_tol=1e-6) if are_floats else same(ours, theirs)):
                 chosen[name] = ours
     return chosen
 
@@ -67,29 +60,8 @@ class _Active:
     parents: Sequence[str]
 
     def __call__(self, rows: Array) -> Mask:
-        if self._verdicts is None:
-            return self._judge(rows)
-        columns, verdicts = self._verdicts
-        return verdicts[tuple(np.fmax(rows[:, columns], -1).astype(int).T)]
-
-    @cached_property
-    def _verdicts(self) -> tuple[list[int], Mask] | None:
-        """If the parents are a few choices, the answer for each of their codes, and -1 for none."""
-        parents = [self.space[name] for name in dict.fromkeys(self.parents)]
-        if any(isinstance(parent, hp.NumericalHyperparameter) for parent in parents):
-            return None
-        if prod(shape := [int(parent.size) + 1 for parent in parents]) > MOST_VERDICTS:
-            return None
-        columns = [self.space.index_of[parent.name] for parent in parents]
-        rows = np.full((prod(shape), len(self.space)), np.nan)
-        rows[:, columns] = [*product(*([*range(size - 1), np.nan] for size in shape))]
-        return columns, self._judge(rows).reshape(shape)
-
-    def _judge(self, rows: Array) -> Mask:
         vectors = _vectors(self.space, rows, self.parents)
-        return np.asarray(
-            np.all([c.satisfied_by_vector_array(vectors) for c in self.conditions], 0)
-        )
+        return np.all([c.satisfied_by_vector_array(vectors) for c in self.conditions], axis=0)
 
 
 @dataclass(frozen=True)
@@ -104,7 +76,7 @@ class _Forbidden:
 
 def _vectors(space: ConfigurationSpace, rows: Array, names: Sequence[str]) -> Array:
     """The named columns in ConfigSpace's own encoding, which has a row for each parameter."""
-    vectors = np.full(rows.T.shape, np.nan)
+    vectors = np.empty(rows.T.shape)  # filling the others would be slow in a wide space
     for name in names:
         column, parameter = space.index_of[name], space[name]
         active = ~np.isnan(rows[:, column])
@@ -113,6 +85,7 @@ def _vectors(space: ConfigurationSpace, rows: Array, names: Sequence[str]) -> Ar
             codes = parameter.to_vector(codes)
         elif isinstance(parameter, hp.Constant):
             codes = parameter.to_vector(parameter.value)
+        vectors[column] = np.nan
         vectors[column, active] = codes
     return vectors
 

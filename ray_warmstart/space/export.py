@@ -24,42 +24,35 @@ class Export:
     """
 
     def __init__(self, space: Space) -> None:
-        self._source = space
-        self.space: cs.ConfigurationSpace = copy.deepcopy(space.original) or _stand_in(space)
+        self._parameters, self._is_own = space.parameters, space.original is not None
+        self._names = [p.name for p in space.parameters]
+        if self._is_own:
+            self.space: cs.ConfigurationSpace = copy.deepcopy(space.original)
+        else:  # two branches of a choice may each have a parameter of the same name
+            self._names = [f"{name} #{column}" for column, name in enumerate(self._names)]
+            self.space = _stand_in(space, self._names)
 
     def row(self, configuration: Mapping[str, Any]) -> Array:
-        values = {name: plain(value) for name, value in dict(configuration).items()}
-        row = np.full(len(self._source), np.nan)
-        for column, parameter in enumerate(self._source.parameters):
-            if (name := self._name(column)) not in values:
-                continue
-            if self._source.original is not None:
-                row[column] = parameter.code(values[name])
+        row = np.full(len(self._names), np.nan)
+        for name, value in dict(configuration).items():
+            parameter = self._parameters[column := self._names.index(name)]
+            if self._is_own:
+                row[column] = parameter.code(plain(value))
             else:
-                decode = parameter.from_unit if _is_unit(parameter) else np.asarray
-                row[column] = decode(np.array(values[name]))
+                row[column] = parameter.from_unit(np.array(value)) if _is_unit(parameter) else value
         return row
 
     def configuration(self, row: Array) -> cs.Configuration:
         values: dict[str, Any] = {}
         for column in np.flatnonzero(~np.isnan(row)).tolist():
-            name, parameter, code = self._name(column), self._source.parameters[column], row[column]
-            if self._source.original is not None:
+            name, parameter, code = self._names[column], self._parameters[column], row[column]
+            if self._is_own:
                 values[name] = parameter.value(code)
             elif _is_unit(parameter):
                 values[name] = float(parameter.to_unit(np.array(code)))
             else:
                 values[name] = int(code) if isinstance(parameter, Choice) else parameter.value(code)
         return cs.Configuration(self.space, values)
-
-    def _name(self, column: int) -> str:
-        name = self._source.parameters[column].name
-        return name if self._source.original is not None else _numbered(name, column)
-
-
-def _numbered(name: str, column: int) -> str:
-    """Two branches of a choice may each have a parameter of the same name."""
-    return f"{name} #{column}"
 
 
 def _is_unit(parameter: Parameter) -> bool:
@@ -71,8 +64,8 @@ def _is_unit(parameter: Parameter) -> bool:
     return not is_plain or is_rounded or parameter.size == 1
 
 
-def _stand_in(space: Space) -> cs.ConfigurationSpace:
-    made = [_hyperparameter(_numbered(p.name, i), p) for i, p in enumerate(space.parameters)]
+def _stand_in(space: Space, names: list[str]) -> cs.ConfigurationSpace:
+    made = [*map(_hyperparameter, names, space.parameters)]
     conditions = [
         cs.EqualsCondition(made[column], made[rule.column], rule.code)
         for column, rule in space.conditions.items()

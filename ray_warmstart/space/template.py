@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,14 +68,21 @@ def has_placeholders(node: Any) -> bool:
     return any(is_placeholder(leaf) for _, leaf in leaves(node))
 
 
+def mapped(node: Any, convert: Callable[[Any], Any]) -> Any:
+    """With each part replaced by what `convert` makes of it, from the outside in."""
+    if (converted := convert(node)) is not node or not children(node):
+        return converted
+    return with_children(node, {k: mapped(child, convert) for k, child in children(node).items()})
+
+
 def unhide(node: Any, objects: Mapping[Any, Any]) -> Any:
     """With the known objects in place of their placeholders."""
-    key = tuple(node) if type(node) is list else node  # as Tune's snapshots hold them
-    if is_placeholder(key):
-        return plain(objects.get(key, node))
-    if not (objects and children(node)):
-        return node
-    return with_children(node, {k: unhide(child, objects) for k, child in children(node).items()})
+
+    def revealed(part: Any) -> Any:
+        key = tuple(part) if type(part) is list else part  # as Tune's snapshots hold them
+        return plain(objects.get(key, part)) if is_placeholder(key) else part
+
+    return mapped(node, revealed) if objects else node
 
 
 def without_data(node: Any) -> Any:

@@ -17,7 +17,6 @@ from ray.tune.search import sample
 
 from ray_warmstart.checks import is_number
 from ray_warmstart.space.core import Chosen, Rule, Space
-from ray_warmstart.space.limits import MOST_DEPTH, check_parameters, check_shape
 from ray_warmstart.space.parameters import Choice, Numeric, Parameter, plain, same
 from ray_warmstart.space.template import (
     MOST_CONSTANTS,
@@ -30,6 +29,11 @@ from ray_warmstart.space.template import (
     unhide,
     with_children,
 )
+
+# Past these limits, a suggestion would take minutes, or overflow the stack.
+MOST_PARAMETERS = 2_000
+MOST_CHOICES = 10_000
+MOST_DEPTH = 32
 
 _GRID = object()
 """In place of a template: the node is a grid, or a dict of nothing else."""
@@ -47,6 +51,34 @@ def from_tune(space: Mapping[str, Any], objects: Mapping[Any, Any] | None = None
     template = walk.visit(dict(space), (), None)
     parameters, axes = tuple(walk.parameters), walk.axes
     return Space(parameters, template, walk.conditions, objects=walk.objects, axes=axes)
+
+
+def check_parameters(count: int) -> None:
+    if count > MOST_PARAMETERS:
+        raise ValueError(f"The space has over {MOST_PARAMETERS:,} parameters. Fix some of them.")
+
+
+def check_choices(name: str, count: int) -> None:
+    if count > MOST_CHOICES:
+        raise ValueError(
+            f"{name!r} has {count:,} choices, and the limit is {MOST_CHOICES:,}. "
+            "For numbers, use a range."
+        )
+
+
+def check_shape(node: Any, path: Path = (), depth: int = 0) -> None:
+    """Of a Tune space, in which each dict, list and choice is a level."""
+    if depth > MOST_DEPTH:
+        raise ValueError(
+            f"The space is nested over {MOST_DEPTH} levels deep, under {spell(path[:3])!r}. "
+            "Flatten it, and check that it does not contain itself."
+        )
+    if isinstance(node, sample.Categorical):
+        check_choices(spell(path), len(node.categories))
+        for option in node.categories:
+            check_shape(option, path, depth + 1)
+    for key, child in children(node).items():
+        check_shape(child, (*path, key), depth + 1)
 
 
 def check_plain(name: str, node: Any) -> None:
@@ -128,12 +160,9 @@ class _Walk:
             check_plain(repr(name), unhide(node, self.objects))
             return plain(node)
         in_dicts = in_dicts and isinstance(node, dict)
-        items = {
-            key: template
-            for key, child in children(node).items()
-            if (template := self.visit(child, (*path, key), condition, in_dicts=in_dicts))
-            is not _GRID
-        }
+        visit = partial(self.visit, condition=condition, in_dicts=in_dicts)
+        items = {key: visit(child, (*path, key)) for key, child in children(node).items()}
+        items = {key: template for key, template in items.items() if template is not _GRID}
         return with_children(node, items) if items or not path else _GRID
 
     def _add_axis(self, values: tuple[Any, ...], path: Path, *, in_dicts: bool) -> None:
@@ -142,9 +171,8 @@ class _Walk:
             raise ValueError(f"{problem} is in a list or a choice. Give it a key of its own.")
         if not values:
             raise ValueError(f"{problem} has no values. Give it at least one.")
-        if _holds_domain(unhide(values, self.objects)) or any(
-            is_drawn(x) for _, x in leaves(values)
-        ):
+        has_functions = any(is_drawn(leaf) for _, leaf in leaves(values))
+        if has_functions or _holds_domain(unhide(values, self.objects)):
             raise ValueError(f"{problem} holds domains. To search among branches, use `choice`.")
         self.axes[path] = values
 

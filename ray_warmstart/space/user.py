@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from ray.tune.search.sample import Function
 
 from ray_warmstart.space.core import Space
-from ray_warmstart.space.limits import check_shape
-from ray_warmstart.space.tune import check_plain, from_tune
+from ray_warmstart.space.tune import check_plain, check_shape, from_tune
 
 if TYPE_CHECKING:
     from ConfigSpace import ConfigurationSpace

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ray_warmstart.records import Run, Status, as_float
+from ray_warmstart.records import Run, Status
 from ray_warmstart.records.run import PER_TRIAL
 from ray_warmstart.records.trial import CUT_SHORT
 from ray_warmstart.records.winner import REPEATER_INDEX, equal_rows
@@ -75,10 +75,8 @@ def pairs_with(old: Run, new: Run) -> dict[int, int]:
 
     That is so if the larger has each trial of the smaller, with its configuration and its result.
     """
-    before, after = (
-        short_scores(old.scores[_metric(old, new)]),
-        short_scores(new.scores[new.metric]),
-    )
+    before = short_scores(old.scores[_metric(old, new)])
+    after = short_scores(new.scores[new.metric])
     if {*before}.intersection(after) <= {""}:
         return {}
     # A search stores an object's digest, and Tune's files hold it as it prints.
@@ -171,10 +169,8 @@ def _explains(run: Run, other: Run, positions: list[int]) -> bool:
 def _may_differ(old: Run, i: int, new: Run, j: int) -> bool:
     """Whether two scores may be one trial's, at different times."""
     statuses = {old.status(i), new.status(j)}
-    before, after = (
-        as_float(run.budgets[at] if run.budgets else None) for run, at in ((old, i), (new, j))
-    )
-    is_resumed = "stopped" in statuses and abs(before - after) > 0
+    budgets = {run.budgets[at] for run, at in ((old, i), (new, j)) if run.budgets} - {None}
+    is_resumed = "stopped" in statuses and len(budgets) == 2
     return is_resumed or not statuses <= {"finished", "stopped", "infeasible"}
 
 

@@ -82,9 +82,7 @@ class Experience:
         """Delete the runs with these ids. If one is unknown, none is deleted."""
         files = self.folder.files()
         stored = [run.id for run in files.values()]
-        if unknown := [
-            run_id for run_id in ids if not isinstance(run_id, str) or run_id not in stored
-        ]:
+        if unknown := [x for x in ids if not isinstance(x, str) or x not in stored]:
             raise KeyError(
                 f"There is no run with the id {unknown[0]!r:.60}. "
                 "Give each as an argument of its own, from the `id` column of `to_dataframe()`."
@@ -155,19 +153,20 @@ class Experience:
         reported = [as_float(value) for report in first for value in report.metrics.values()]
         scores = {*short_scores(np.concatenate([reported, *run.scores.values()]))}
         for old in self.folder.files_of_task(task.model, task.name, scores).values():
-            new, pairs = run, pairs_with(old, run)
-            if pairs:
-                try:
-                    new = run_like(old)
-                except ValueError:
-                    pairs = pairs if len(run) <= len(old) else {}
-            if pairs:
-                new = replace(new, created=read.date)
-                kept = merged(old, new, pairs, knows_failures=read.knows_failures)
-                if kept is old:
-                    return "unchanged", old
-                outcome, run = "updated", kept
-                break
+            if not (pairs := pairs_with(old, run)):
+                continue
+            try:
+                new = run_like(old)
+            except ValueError:
+                if len(run) > len(old):  # replacing the old run would lose one of its metrics
+                    continue
+                new = run
+            new = replace(new, created=read.date)
+            run = merged(old, new, pairs, knows_failures=read.knows_failures)
+            if run is old:
+                return "unchanged", old
+            outcome = "updated"
+            break
         read, first = replace(read, trials=()), []  # a large table takes more memory than its run
         stored = self.folder.read(run.model, run.name, run.id)  # raises if its file is damaged
         if stored is not None and outcome == "added":  # it began as this run, and has changed since

@@ -161,9 +161,8 @@ class RunFolder:
 
         Given some `short_scores`, it opens no imported run whose `anchor` is not among them.
         """
-        listing = [
-            i for path in self._task(model, name) for i in descendants(self.filesystem, path)
-        ]
+        task, older = self._task(model, name)
+        listing = descendants(self.filesystem, task) + descendants(self.filesystem, older)
         if scores is not None:
             listing = [i for i in listing if (n := i.base_name)[8:9] != "." or n[:8] in scores]
         return self._runs(listing, model)
@@ -295,12 +294,9 @@ class RunFolder:
 
     def _create(self, folder: str) -> None:
         """Whoever may write in the store may add runs of any task. Files keep their umask."""
-        new = []
-        if isinstance(self.filesystem, fs.LocalFileSystem):
-            inner = [
-                p for p in (Path(folder), *Path(folder).parents) if Path(self.root) in p.parents
-            ]
-            new = [path for path in inner if not path.exists()]
+        is_local = isinstance(self.filesystem, fs.LocalFileSystem)
+        paths = (Path(folder), *Path(folder).parents) if is_local else ()
+        new = [path for path in paths if Path(self.root) in path.parents and not path.exists()]
         self.filesystem.create_dir(folder)
         for made in new:
             root = Path(self.root).stat()

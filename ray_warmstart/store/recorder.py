@@ -100,9 +100,8 @@ class Recorder:
             if self.is_failing:
                 logger.info("The run is being recorded in %s again.", self._folder.root)
             self.is_failing = False
-        self._throttled_until = time.monotonic() + min(
-            WAIT_FACTOR * (time.monotonic() - start), LONGEST_WAIT
-        )
+        end = time.monotonic()
+        self._throttled_until = end + min(WAIT_FACTOR * (end - start), LONGEST_WAIT)
 
     def _supplement(
         self, log: TrialLog, results: Callable[[Statuses], Results], space: Space
@@ -118,7 +117,7 @@ class Recorder:
             self._ended = ended
         self._latest = {**self._latest, **changed}
         if (latest := results(self._latest)).trials:
-            run = replace(latest.run(self._task, space, None, None), id=self.run_id)
+            run = replace(latest.run(self._task, space), id=self.run_id)
             self._folder.supplement(self._version, self._number, run)
         self._supplemented += len(changed)
         if len(self._latest) >= SUPPLEMENT_TRIALS:
@@ -145,7 +144,7 @@ class Recorder:
         """
 
         def run_of(trials: list[Trial]) -> Run:
-            return replace(results, trials=trials).run(self._task, space, None, None)
+            return replace(results, trials=trials).run(self._task, space)
 
         own = {trial.id: trial for trial in results.trials}
         if stored is None or own.keys() >= set(stored.trial_ids):

@@ -8,17 +8,17 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from ray.tune.result import AUTO_RESULT_KEYS
 
-from ray_warmstart.checks import Names, check_objective, check_objectives, listed
+from ray_warmstart.checks import Names, check_objectives, listed
 from ray_warmstart.experience.task import Task
 from ray_warmstart.families import vocabulary
 from ray_warmstart.records import STEPS, Objective, Report, Run, Status, Trial, as_float, sign
 from ray_warmstart.records.early_stops import shorter_than_most, stopped_by_lengths
 from ray_warmstart.records.goal import read_constraints
+from ray_warmstart.records.run import Curve
 from ray_warmstart.records.trial import LIVE
 from ray_warmstart.records.winner import REPEATER_INDEX
 from ray_warmstart.roles import REPEATS, Roles, read_roles
@@ -34,6 +34,8 @@ UNNAMED = "value"
 TUNES_OWN = {*AUTO_RESULT_KEYS, "config", "done", "experiment_tag", "trial_id"}
 GAPS = ("none", "null", "nan", "na", "n/a", "-")
 NO_TRIALS = "The results hold no finished trials. Wait for one, or check which experiment this is."
+CURVE_SHARES = 0.5 ** np.arange(5, 0, -1)
+"""A trial's curve keeps the reports that are nearest to these shares of its budget."""
 _NO_REPORT = Report.of({})
 
 
@@ -81,29 +83,13 @@ class Results:
         ]
 
     def with_objectives(self, metric: Names | None, mode: Names | None) -> Results:
-        """With these as its objectives, and under these names in the reports.
-
-        Objectives that Optuna left unnamed are taken in order.
-        """
-        reported = {key for t in self.trials for r in t.reports for key in r.metrics}
-        wanted: list[Any] = [*metric] if isinstance(metric, list | tuple) else [metric]
-        if [*self.modes] == unnamed(len(wanted)):
-            pairs = zip(wanted, self.modes, strict=True)
-            wanted = [name if name in reported else theirs for name, theirs in pairs]
-        if mode is None and isinstance(metric, list | tuple):
-            mode = [self.objective(name, None)[2] for name in wanted]
-        metrics, modes = (x if isinstance(x, list) else [x] for x in check_objectives(metric, mode))
-        sources: dict[str, tuple[str, str]] = {}
-        for name, direction, theirs in zip(metrics, modes, wanted, strict=True):
-            _, source, direction = self.objective(theirs, direction)
-            if any(source == other for other, _ in sources.values()):
-                raise ValueError(f"No trial reported {name!r}, only {metric_names(reported)}.")
-            sources[name] = source, direction
-        names = {source: name for name, (source, _) in sources.items() if source != name}
+        """With these as its objectives, and under these names in the reports."""
+        objectives = self._objectives(metric, mode)
+        names = {o.metric: name for name, o in objectives.items() if o.metric != name}
         return replace(
             self,
             trials=[_renamed(trial, names) for trial in self.trials] if names else self.trials,
-            modes={name: direction for name, (_, direction) in sources.items()},
+            modes={name: objective.mode for name, objective in objectives.items()},
             optional=(*self.optional, *names) if self.mixed else self.optional,
         )
 
@@ -111,41 +97,47 @@ class Results:
         self,
         task: Task,
         space: Space | None,
-        metric: Names | None,
-        mode: Names | None,
+        metric: Names | None = None,
+        mode: Names | None = None,
         scope: str | None = None,
     ) -> Run:
         """The run to store, which has no id yet.
 
         `scope` says which of a trial's reports counts. By default, the space decides.
         """
-        if not (isinstance(metric, str | None) and isinstance(mode, str | None)):
-            return self.with_objectives(metric, mode).run(task, space, None, None, scope)
-        metric, source, mode = self.objective(metric, mode)
-        task = task.for_metric(metric)
+        objectives = self._objectives(metric, mode)
+        modes = {name: objective.mode for name, objective in objectives.items()}
+        metric = next(iter(modes))
         default = "last" if space is None else read_roles(space).default_scope
-        objective = Objective(source, mode, scope or self.scope or default)
-        if not (trials := self.counted(objective)):
+        first = replace(objectives[metric], scope=scope or self.scope or default)
+        if not (trials := self.counted(first)):
             raise ValueError(NO_TRIALS)
-        others = {k: v for k, v in self.modes.items() if v and source in self.modes and k != source}
         constraints = read_constraints(self.constraints)
-        scores = {metric: np.array([*map(objective.value, trials)])}
-        for name in [*others, *(constraint.metric for constraint in constraints)]:
-            other = Objective(name, "min", leader=objective)
-            scores.setdefault(name, np.array([*map(other.value, trials)]))
+        sources = {name: objective.metric for name, objective in objectives.items()}
+        sources |= {c.metric: c.metric for c in constraints if c.metric not in sources}
+        scores = {}
+        for name, source in sources.items():
+            reader = first if name == metric else Objective(source, "min", leader=first)
+            scores[name] = np.array([*map(reader.value, trials)])
+        task = task.for_metric(metric)
         matcher = Matcher(Space((), {}) if space is None else space, vocabulary(task.model))
-        keys = self._parameters(trials, {source, *scores}, None if space is None else matcher)
+        metrics = {*sources, *sources.values()}
+        keys = self._parameters(trials, metrics, None if space is None else matcher)
         given = [trial.config for trial in trials]
         configs, integers, constants = storable(given, keys, matcher, searched=self.searched)
         if self.mixed:
             _check_cells(configs, space)
-        statuses = self._statuses(trials, sign(mode) * scores[metric], configs, objective.scope)
+        statuses = self._statuses(trials, sign(first.mode) * scores[metric], configs, first.scope)
         for constraint in constraints:
             statuses = tuple(
                 status if status != "finished" or constraint.excess(value) <= 0 else "infeasible"
                 for status, value in zip(statuses, scores[constraint.metric], strict=True)
             )
-        run = Run(
+        reports = [first.report(trial) or _NO_REPORT for trial in trials]
+        budgets = _amounts([report.budget for report in reports])
+        curves = [_curve(t, r.budget, first.metric) for t, r in zip(trials, reports, strict=True)]
+        raised = [trial.raised for trial in trials]
+        return Run(
             id="",
             model=task.model,
             name=task.name,
@@ -157,17 +149,24 @@ class Results:
             constants=constants or None,
             roles=dict(matcher.space.roles) or None,
             scores=scores,
-            modes={metric: mode, **others},
+            modes=modes,
             created=self.date or stamp(datetime.now(timezone.utc)),
             constraints=self.constraints,
-        ).describing(trials, [objective.report(t) or _NO_REPORT for t in trials], source)
-        return replace(
-            run, statuses=statuses, budget_unit=self.budget_unit if run.budgets else None
+            origins=tuple(trial.source for trial in trials),
+            trial_ids=tuple(trial.id for trial in trials),
+            statuses=statuses,
+            budgets=budgets,
+            budget_unit=self.budget_unit if budgets else None,
+            seconds=_amounts([round(report.seconds, 3) for report in reports]),
+            raised=tuple(raised) if any(raised) else (),
+            curves=tuple(curves) if any(curves) else (),
         )
 
-    def objective(self, metric: str | None, mode: str | None) -> tuple[str, str, str]:
-        """The metric's name, its key in the reports, and its direction."""
-        check_objective(metric, mode)
+    def _objectives(self, metric: Names | None, mode: Names | None) -> dict[str, Objective]:
+        """By the names given, each with its key in the reports and its direction.
+
+        A list is the whole goal. One name leads the others that the experiment optimised.
+        """
         if not self.trials:
             raise ValueError(NO_TRIALS)
         reported = {key: None for t in self.trials for r in t.reports for key in r.metrics}
@@ -175,24 +174,32 @@ class Results:
             if len(self.modes) != 1 and not (self.modes and all(self.modes.values())):
                 raise ValueError(f"Give `metric`, one of: {metric_names(self.modes or reported)}.")
             metric = next(iter(self.modes))
-        alike = [key for key in reported if loosely(key) == loosely(metric)]
-        source = alike[0] if len(alike) == 1 else metric
-        if source not in reported and [*self.modes] == [UNNAMED]:
-            source = UNNAMED
-        if source not in reported:
-            raise ValueError(
-                f"No trial reported {metric!r}. They reported: {metric_names(reported)}. Correct "
-                "`metric` or, for a CSV file, check its separator and its header row."
-            )
-        self._check_numbers(source)
-        known = self.modes.get(source)
-        if known and mode and known != mode:
-            raise ValueError(
-                f"The experiment had mode={known!r} for {metric!r}, not {mode!r}. Use {known!r}."
-            )
-        if not (direction := known or mode):
-            raise ValueError(f"Give `mode`: should {metric!r} be at its 'min' or its 'max'?")
-        return metric, source, direction
+        names = [*metric] if (is_list := isinstance(metric, list | tuple)) else [metric]
+        modes = [*mode] if isinstance(mode, list | tuple) else [mode] * len(names)
+        check_objectives(names, ["min"] * len(names) if mode is None else mode)
+        # Objectives that Optuna left unnamed are taken in order.
+        fallbacks = self.modes if [*self.modes] == unnamed(len(names)) else names
+        objectives: dict[str, Objective] = {}
+        for name, given, fallback in zip(names, modes, fallbacks, strict=True):
+            alike = [key for key in reported if loosely(key) == loosely(name)]
+            source = alike[0] if len(alike) == 1 else name if name in reported else fallback
+            if source not in reported or any(source == o.metric for o in objectives.values()):
+                raise ValueError(
+                    f"No trial reported {name!r}. They reported: {metric_names(reported)}. Correct "
+                    "`metric` or, for a CSV file, check its separator and its header row."
+                )
+            self._check_numbers(source)
+            if not (direction := self.modes.get(source) or given):
+                raise ValueError(f"Give `mode`: should {name!r} be at its 'min' or its 'max'?")
+            if given not in (None, direction):
+                raise ValueError(
+                    f"The experiment had mode={direction!r} for {name!r}, not {given!r}. "
+                    f"Use {direction!r}."
+                )
+            objectives[name] = Objective(source, direction)
+        if not is_list and source in self.modes:
+            objectives |= {k: Objective(k, v) for k, v in self.modes.items() if v and k != source}
+        return objectives
 
     def _check_numbers(self, metric: str) -> None:
         """A trial that did not fail, but reported something else than a number, is not ignored."""
@@ -307,3 +314,17 @@ def _check_cells(columns: Columns, space: Space | None) -> None:
                 f"in the space, it counts as a gap. {NUMBER_ADVICE}",
                 stacklevel=2,
             )
+
+
+def _amounts(values: list[float]) -> tuple[float | None, ...]:
+    """With None for those that are unknown, or empty if all are."""
+    amounts = tuple(value if math.isfinite(value) else None for value in values)
+    return () if amounts.count(None) == len(amounts) else amounts
+
+
+def _curve(trial: Trial, budget: float, metric: str) -> Curve:
+    points = [(r.budget, as_float(r.metrics.get(metric))) for r in trial.reports[:-1]]
+    if not (points := [(x, y) for x, y in points if 0 < x < budget and math.isfinite(y)]):
+        return ()
+    gaps = abs(np.log([x / budget for x, _ in points])[:, None] - np.log(CURVE_SHARES))
+    return tuple((points[i][0], float(f"{points[i][1]:.4g}")) for i in np.unique(gaps.argmin(0)))

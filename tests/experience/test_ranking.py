@@ -13,18 +13,16 @@ from optuna.trial import TrialState, create_trial
 from ray import tune
 
 from ray_warmstart import Experience, Task, WarmStartSearch
-from ray_warmstart.records import Goal, Report, Trial
-from ray_warmstart.records.winner import Ranking
+from ray_warmstart.records import Goal, Report, Trial, TrialLog
 
 
 def ranking(rows, goal=None, roles=None):
     """Each row holds a configuration, its metrics and, unless it finished, its status."""
-    trials = [
-        Trial(str(i), config, *status or ["finished"], reports=[Report.of(metrics)])
-        for i, (config, metrics, *status) in enumerate(rows)
-    ]
-    statuses = [trial.status for trial in trials]
-    return Ranking.of(goal or Goal.of("loss", "min"), trials, statuses, roles)
+    log = TrialLog(goal or Goal.of("loss", "min"))
+    log.roles = roles or {}
+    for i, (config, metrics, *status) in enumerate(rows):
+        log.add(Trial(str(i), config, *status or ["finished"], reports=[Report.of(metrics)]))
+    return log.ranking()
 
 
 @pytest.mark.parametrize("status", ["running", "stopped", "interrupted", "failed", "infeasible"])

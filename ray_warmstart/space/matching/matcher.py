@@ -99,22 +99,20 @@ class Matcher:
         keys = [*sorted(self.lists, key=len), *(source.key for source in self.sources)]
         self._names = {key: vocabulary.name(key) for key in keys}
         self._matches: dict[tuple[str, ...], dict[str, str]] = {}
-        self._finder = OptionFinder(self.space)
+        self._spellings: dict[int, dict[Hashable, float]] = {}
 
         self.shared: dict[int, str] = {}
         self.unreadable: list[str] = []
         self._places: dict[str, list[Source]] = {name: [] for name in vocabulary.defaults}
         self._extras: list[str] = []
         self._defaults = np.full(len(space), np.nan)
-        # Of several keys for one name, the first mentions the model, is searched, is least nested.
-        places = sorted(
-            self.sources if among is None else among,
-            key=lambda s: (
-                not vocabulary.is_named_in(s.key),
-                type(s.node) is not Slot,
-                len(s.path),
-            ),
-        )
+
+        def precedence(source: Source) -> tuple[bool, bool, int]:
+            """Among keys for one name: it mentions the model, is searched, is least nested."""
+            is_named = vocabulary.is_named_in(source.key)
+            return not is_named, type(source.node) is not Slot, len(source.path)
+
+        places = sorted(self.sources if among is None else among, key=precedence)
         optional = {source.key for source in places if source.chosen_by}
         foreign = vocabulary.foreign((source.key for source in places), optional)
         for source in places:
@@ -215,9 +213,8 @@ class Matcher:
         total = np.zeros(len(rows))
         for index, parameter in enumerate(self.space.parameters):
             if index not in self.shared:
-                apart = parameter.to_unit(rows[:, index]) - parameter.to_unit(
-                    self._defaults[[index]]
-                )
+                default = parameter.to_unit(self._defaults[[index]])
+                apart = parameter.to_unit(rows[:, index]) - default
                 total += np.nan_to_num(np.sign(apart) if is_unordered(parameter) else apart) ** 2
         return total
 
@@ -303,7 +300,7 @@ class Matcher:
         """Of so many trials. Give a run's `typed` columns, which tell 1 from 1.0."""
         stored = {ours: configs[theirs] for ours, theirs in self.match(configs).items()}
         found, shape = self._columns(configs), (count, len(self.space))
-        finder = self._finder.reading(found, stored, count)
+        finder = OptionFinder(self.space, found, stored, count, self._spellings)
         rows, beyond = np.full(shape, np.nan), np.zeros(shape)
         moved, missing, lost = np.zeros((3, *shape), dtype=bool)
         for index, parameter in enumerate(self.space.parameters):
@@ -317,16 +314,13 @@ class Matcher:
                         f"mid-range. {NUMBER_ADVICE} Then import it again.",
                         stacklevel=2,
                     )
-                codes, beyond[active, index] = (
-                    parameter.nearest(given),
-                    parameter.beyond(given)[active],
-                )
+                codes = parameter.nearest(given)
+                beyond[active, index] = parameter.beyond(given)[active]
                 had, equal = present(values), np.isclose(codes, given, rtol=1e-9, atol=0)
             else:
                 codes, equal, had = finder.choose(index, self._paths[index])
-                near = self._nearest_options(
-                    parameter, self._names[key], self._amounts(key, values)
-                )
+                given = self._amounts(key, values)
+                near = self._nearest_options(parameter, self._names[key], given)
                 codes = np.where(equal | np.isnan(near), codes, near)
                 lost[:, index] = active & had & np.isnan(codes)
             codes = np.where(~had & np.isnan(codes), self._defaults[index], codes)
@@ -346,11 +340,12 @@ class Matcher:
     def conflicts(self, configs: Columns) -> dict[str, Mask]:
         """For each constant of the space that some trials had another value of, those trials."""
         found, conflicts = self._columns(configs), {}
+        count = max(map(len, found.values()), default=0)
+        finder = OptionFinder(self.space, found, {}, count, self._spellings)
         for key in sorted(self.fixed.keys() & found.keys()):
             node = self.fixed[key]
             # A constant object, such as a dataset's handle, may be made anew for each job.
             if not any(is_placeholder(leaf) or is_object(leaf) for _, leaf in leaves(node)):
-                finder = self._finder.reading(found, {}, len(found[key]))
                 conflicts[key] = finder.distance(node, key) >= DIFFERENT
         return {key: trials for key, trials in conflicts.items() if trials.any()}
 
@@ -421,5 +416,6 @@ def _by_name(
 
 
 def _item(items: Hashable, position: int, otherwise: Any) -> Any:
-    is_there = isinstance(items, tuple) and position < len(items) and items[position] != LEFT_OUT
-    return items[position] if isinstance(items, tuple) and is_there else otherwise
+    if isinstance(items, tuple) and position < len(items) and items[position] != LEFT_OUT:
+        return items[position]
+    return otherwise

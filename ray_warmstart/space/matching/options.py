@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping
-from copy import copy
 from functools import cache
 from itertools import compress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -41,33 +40,30 @@ DIFFERENT = 1e4  # another number, length or object of the same class
 
 
 class OptionFinder:
-    """Compares a space's options with the trials of the run that it is `reading`."""
+    """Compares a space's options with the trials of one run.
 
-    _columns: Columns
-    _count: int
-    _stored: dict[str, Mask]
-    _present: dict[str, Mask]
+    Args:
+        space: What is searched.
+        columns: The run's under the space's keys, with the items of searched lists.
+        stored: The same, without those items.
+        count: The number of trials.
+        spellings: Of the space's constants, by their ids. It is filled here, and shared by runs.
+    """
 
-    def __init__(self, space: Space) -> None:
-        self._parameters = space.parameters
-        self._spellings: dict[int, dict[Hashable, float]] = {}
-        self._keys: dict[int, list[set[str]]] = {}
+    def __init__(
+        self,
+        space: Space,
+        columns: Columns,
+        stored: Columns,
+        count: int,
+        spellings: dict[int, dict[Hashable, float]],
+    ) -> None:
+        self._parameters, self._spellings = space.parameters, spellings
+        self._columns, self._count = columns, count
+        self._stored = {key: present(values) for key, values in stored.items()}
+        self._present = {key: present(values) for key, values in columns.items()}
         self._index, self._nearest = cache(self._indexed), cache(self._nearest_option)
-
-    def reading(self, columns: Columns, stored: Columns, count: int) -> OptionFinder:
-        """A finder for one run, which shares what has been worked out about the space.
-
-        Args:
-            columns: The run's under the space's keys, with the items of searched lists.
-            stored: The same, without those items.
-            count: The number of trials.
-        """
-        finder = copy(self)
-        finder._columns, finder._count = columns, count
-        finder._stored = {key: present(values) for key, values in stored.items()}
-        finder._present = {key: present(values) for key, values in columns.items()}
-        finder._index, finder._nearest = cache(finder._indexed), cache(finder._nearest_option)
-        return finder
+        self._keys_by_option = cache(self._option_keys)
 
     def choose(self, column: int, path: Path) -> tuple[Array, Mask, Mask]:
         """Each trial's nearest option or NaN, whether it took that one, and whether any."""
@@ -105,13 +101,12 @@ class OptionFinder:
         return trials
 
     def _nearest_option(self, column: int, path: Path) -> tuple[Array, Array, Mask]:
-        choice, keys = self._parameters[column], self._keys_by_option(column, path)
-        assert isinstance(choice, Choice)
+        keys = self._keys_by_option(column, path)
         everyones = set().union(*keys, [spell(path)])
         had = self._tally(self._present, everyones) > 0
         stored = self._tally(self._stored, everyones)
         codes, least = np.full(self._count, np.nan), np.full(self._count, np.inf)
-        for code, (option, own) in enumerate(zip(choice.values, keys, strict=True)):
+        for code, (option, own) in enumerate(zip(self._options(column), keys, strict=True)):
             strays = stored - self._tally(self._stored, own)
             distances = self._measure(option, path) + STRAY * strays
             distances[had & (self._tally(self._present, own) == 0)] = np.inf
@@ -147,13 +142,12 @@ class OptionFinder:
         """How many of these keys each trial has."""
         return np.asarray(sum([masks[key] for key in keys if key in masks], np.zeros(self._count)))
 
-    def _keys_by_option(self, column: int, path: Path) -> list[set[str]]:
+    def _option_keys(self, column: int, path: Path) -> list[set[str]]:
         """For each option of a choice, the keys that a trial may have under it."""
-        if column not in self._keys:
-            choice = self._parameters[column]
-            assert isinstance(choice, Choice)
-            self._keys[column] = [set(self._keys_in(option, path)) for option in choice.values]
-        return self._keys[column]
+        return [set(self._keys_in(option, path)) for option in self._options(column)]
+
+    def _options(self, column: int) -> tuple[Any, ...]:
+        return cast(Choice, self._parameters[column]).values
 
     def _keys_in(self, node: Any, path: Path) -> Iterator[str]:
         if isinstance(node, Slot) and isinstance(self._parameters[node.column], Choice):
@@ -183,7 +177,9 @@ def _spellings(constant: Any) -> dict[Hashable, float]:
 def _forms(cell: Any) -> list[Hashable]:
     value, name = identity(cell), _class_of(cell)
     forms = [repr(cell), ("equal", value), ("loose", loosely(value)), ("digest", digest(cell))]
-    return [*forms, *[("class", name)] * bool(name), *["number"] * isinstance(value, int | float)]
+    if isinstance(value, int | float):
+        return [*forms, "number"]
+    return [*forms, ("class", name)] if name else forms
 
 
 def _class_of(cell: Any) -> str:
