@@ -126,6 +126,8 @@ def _is_copy(a: Parameter, b: Parameter) -> bool:
 def _lies_within(a: Parameter, b: Parameter) -> bool:
     if a.name != b.name:
         return False
+    if _is_copy(a, b):  # the usual case, in which options need not be compared in all pairs
+        return True
     if isinstance(a, Choice):
         options = b.values if isinstance(b, Choice) else ()
         return all(any(_is_same_option(x, y) for y in options) for x in a.values)

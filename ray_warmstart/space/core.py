@@ -108,8 +108,11 @@ class Space:
 
     @cached_property
     def drawn(self) -> list[str]:
-        """The keys of the `sample_from` functions."""
-        return [spell(path) for path, node in leaves(self.template) if is_drawn(node)]
+        """The keys of the `sample_from` functions, in any branch."""
+        choices = [p for p in self.parameters if isinstance(p, Choice)]
+        inner = (leaf for p in choices for option in p.values for leaf in leaves(option, (p.name,)))
+        found = (spell(path) for path, node in (*leaves(self.template), *inner) if is_drawn(node))
+        return [*dict.fromkeys(found)]
 
     @cached_property
     def cells(self) -> int:

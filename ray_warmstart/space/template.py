@@ -196,10 +196,10 @@ def _items(node: Any, given: Any, path: Path) -> dict[Any, Any]:
         return children(given)
     known = {str(key): key for key in children(node)}
     items: dict[Any, Any] = {}
-    for key, item in given.items():
+    for key in sorted(given, key=lambda key: str(key) not in known):  # flattened keys last
         head, _, rest = str(key).partition("/")
         if str(key) in known or head not in known:
-            items[known.get(str(key), key)] = item
+            items[known.get(str(key), key)] = given[key]
         else:
-            items[known[head]] = {**items.get(known[head], {}), rest: item}
+            items[known[head]] = {**items.get(known[head], {}), rest: given[key]}
     return items

@@ -21,3 +21,14 @@ def test_the_best_configuration_is_the_one_that_the_trial_received(monkeypatch):
 
     assert searcher.best().config == config
     assert "head" not in pickle.loads(pickle.dumps(searcher)).best().config["net"]
+
+
+def test_a_function_inside_a_branch_is_treated_like_any_other():
+    drawn = {"units": tune.sample_from(len), "api_key": tune.sample_from(len)}
+    space = as_tune_passes({"x": tune.uniform(0, 1), "net": tune.choice([drawn])})
+    (searcher := SMACSearch()).set_search_properties("loss", "min", space)
+    config = searcher.suggest("0") | {"net": {"units": 4, "api_key": "hunter2"}}
+    searcher.on_trial_complete("0", flatten_dict({"loss": 1, "config": config}))
+
+    assert searcher.best().config == config
+    assert b"hunter2" not in pickle.dumps(searcher)

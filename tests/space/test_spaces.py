@@ -87,6 +87,14 @@ def test_a_finite_domain_has_exactly_the_values_that_tune_draws(domain):
     assert sorted(values(domain)) == sorted(drawn)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_point_may_mix_nested_and_flat_keys(order):
+    space = {"net": {"depth": tune.randint(0, 99), "width": tune.randint(0, 99)}}
+    point = dict([("net/depth", 3), ("net", {"width": 4})][::order])
+    config = searcher(space, points_to_evaluate=[point]).suggest("0")
+    assert config == {"net": {"depth": 3, "width": 4}}
+
+
 def test_distributions_are_respected():
     assert statistics.median(values(tune.loguniform(1e-20, 1e-10))) == pytest.approx(1e-15, rel=0.3)
     normal = values(tune.randn(10, 2))
