@@ -36,7 +36,8 @@ def sampler(dataset: Any, target: Any) -> Callable[..., Sample]:
         )
     batch = _fetch(dataset, FETCHED_ROWS / total)
     y = batch.pop(target)
-    if _is_categorical(dataset.schema().base_schema.types[names.index(target)]):
+    dtype = dataset.schema().base_schema.types[names.index(target)]
+    if isinstance(dtype, pa.DictionaryType | pd.CategoricalDtype):  # in Arrow's blocks, or pandas'
         y = pd.Categorical(y)
     # A tensor column is as many columns as it has cells.
     parts = [pd.DataFrame(values.reshape(len(y), -1)) for values in batch.values()]
@@ -51,11 +52,6 @@ def sampler(dataset: Any, target: Any) -> Callable[..., Sample]:
         )
 
     return draw
-
-
-def _is_categorical(dtype: Any) -> bool:
-    """A dataset's blocks are Arrow's or pandas'."""
-    return isinstance(dtype, pa.DictionaryType | pd.CategoricalDtype)
 
 
 def _fetch(dataset: Any, share: float) -> dict[str, Any]:

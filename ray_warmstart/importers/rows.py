@@ -56,7 +56,7 @@ def without_remarks(columns: Columns, *, is_typed: bool) -> Columns:
 
 
 def _is_summary(row: list[Any], above: list[list[Any]]) -> bool:
-    """It has at most one word, which no trial has. No single sign decides, since options vary."""
+    """Whether a row holds statistics of those above. It has at most one word, which they lack."""
     pairs = [*zip(row, zip(*above, strict=True), strict=True)]
     words = [(cell.strip(), cells) for cell, cells in pairs if _is_word(cell)]
     numbers = [(as_float(cell), cells) for cell, cells in pairs if math.isfinite(as_float(cell))]

@@ -36,6 +36,6 @@ def gaps_from_best(losses: Array) -> Array:
 
 
 def largest_sound(values: Array, best: float) -> float:
-    """The size above which results diverged, or infinity. However many did, a leap shows them."""
+    """The last size before a jump by a factor of `DIVERGED`, or infinity. Larger ones diverged."""
     sizes = np.sort(abs(values)[abs(values) >= abs(best)])
     return float(sizes[:-1][sizes[1:] / DIVERGED > np.maximum(sizes[:-1], 1)].min(initial=np.inf))

@@ -145,9 +145,8 @@ def is_sealed(value: Any) -> bool:
 
 def checksum(value: Any) -> str:
     """Eight bits of a digest: enough to notice that a value has changed, too few to guess it."""
-    return (
-        value if isinstance(value, str) and CHECKSUM.fullmatch(value) else f"#{digest(value)[:2]}?"
-    )
+    is_checksum = isinstance(value, str) and CHECKSUM.fullmatch(value)
+    return value if is_checksum else f"#{digest(value)[:2]}?"
 
 
 def shown(cell: Any) -> Any:

@@ -117,7 +117,7 @@ def merged(old: Run, new: Run, pairs: dict[int, int], *, knows_failures: bool) -
             (now in CUT_SHORT and was not in CUT_SHORT)
             or (was == "failed" and not knows_failures)
             or (before[i] == after[j] and was in ("stopped", "infeasible") and now == "finished")
-        ):  # the stored trial knows better
+        ):  # the stored trial got further, or says more about how it ended
             for name, values in lists.items():
                 if values and getattr(old, name):
                     values[j] = getattr(old, name)[i]

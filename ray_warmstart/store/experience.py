@@ -169,7 +169,7 @@ class Experience:
             break
         read, first = replace(read, trials=()), []  # a large table takes more memory than its run
         stored = self.folder.read(run.model, run.name, run.id)  # raises if its file is damaged
-        if stored is not None and outcome == "added":  # it began as this run, and has changed since
+        if stored is not None and outcome == "added":  # a later import has updated it since
             return "unchanged", stored
         self.folder.write(run)
         return outcome, run

@@ -85,9 +85,8 @@ def is_private(key: str, value: Any) -> bool:
 def names_account(key: str) -> bool:
     """Whether text under this key may open or identify an account."""
     words = _words(key)
-    return bool(
-        _PASSWORD.search(words) or (_ACCOUNT.search(words) and not _TOKENIZER.search(words))
-    )
+    is_account = _ACCOUNT.search(words) and not _TOKENIZER.search(words)
+    return bool(is_account or _PASSWORD.search(words))
 
 
 def without_credentials(cells: Mapping[str, Any]) -> dict[str, Any]:
@@ -160,7 +159,7 @@ def _is_known(key: str) -> bool:
 
 
 def _differ(values: Sequence[Any], labels: list[Any]) -> bool:
-    """`labels` settle it quickly, unless only a type or the last digits of a long int differ."""
+    """Whether the values vary. Their `labels` are quicker to compare, but hide 1 against 1.0."""
     if labels.count(labels[0]) < len(labels):
         return True
     distinct = {id(value): value for value in values if not is_absent(value)}
