@@ -198,8 +198,9 @@ def _items(node: Any, given: Any, path: Path) -> dict[Any, Any]:
     items: dict[Any, Any] = {}
     for key in sorted(given, key=lambda key: str(key) not in known):  # flattened keys last
         head, _, rest = str(key).partition("/")
-        if str(key) in known or head not in known:
+        group = items.get(known[head], {}) if head in known else None
+        if str(key) in known or not isinstance(group, Mapping):
             items[known.get(str(key), key)] = given[key]
         else:
-            items[known[head]] = {**items.get(known[head], {}), rest: given[key]}
+            items[known[head]] = {**group, rest: given[key]}
     return items

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from ray.tune.result import AUTO_RESULT_KEYS
@@ -174,7 +175,7 @@ class Results:
             if len(self.modes) != 1 and not (self.modes and all(self.modes.values())):
                 raise ValueError(f"Give `metric`, one of: {metric_names(self.modes or reported)}.")
             metric = next(iter(self.modes))
-        names = [*metric] if (is_list := isinstance(metric, list | tuple)) else [metric]
+        names: list[Any] = [*metric] if isinstance(metric, list | tuple) else [metric]
         modes = [*mode] if isinstance(mode, list | tuple) else [mode] * len(names)
         check_objectives(names, ["min"] * len(names) if mode is None else mode)
         # Objectives that Optuna left unnamed are taken in order.
@@ -197,7 +198,7 @@ class Results:
                     f"Use {direction!r}."
                 )
             objectives[name] = Objective(source, direction)
-        if not is_list and source in self.modes:
+        if isinstance(metric, str) and source in self.modes:
             objectives |= {k: Objective(k, v) for k, v in self.modes.items() if v and k != source}
         return objectives
 

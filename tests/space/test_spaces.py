@@ -95,6 +95,12 @@ def test_a_point_may_mix_nested_and_flat_keys(order):
     assert config == {"net": {"depth": 3, "width": 4}}
 
 
+def test_a_point_with_a_flat_key_under_a_plain_option_is_refused():
+    space = {"net": tune.choice([{"depth": tune.randint(0, 9)}, None])}
+    with pytest.raises(ValueError, match="'net/depth' is not in the search space"):
+        searcher(space, points_to_evaluate=[{"net": None, "net/depth": 3}])
+
+
 def test_distributions_are_respected():
     assert statistics.median(values(tune.loguniform(1e-20, 1e-10))) == pytest.approx(1e-15, rel=0.3)
     normal = values(tune.randn(10, 2))

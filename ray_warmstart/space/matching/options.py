@@ -177,9 +177,7 @@ def _spellings(constant: Any) -> dict[Hashable, float]:
 def _forms(cell: Any) -> list[Hashable]:
     value, name = identity(cell), _class_of(cell)
     forms = [repr(cell), ("equal", value), ("loose", loosely(value)), ("digest", digest(cell))]
-    if isinstance(value, int | float):
-        return [*forms, "number"]
-    return [*forms, ("class", name)] if name else forms
+    return [*forms, *[("class", name)] * bool(name), *["number"] * isinstance(value, int | float)]
 
 
 def _class_of(cell: Any) -> str:
