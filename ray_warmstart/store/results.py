@@ -176,10 +176,10 @@ class Results:
                 raise ValueError(f"Give `metric`, one of: {metric_names(self.modes or reported)}.")
             metric = next(iter(self.modes))
         names: list[Any] = [*metric] if isinstance(metric, list | tuple) else [metric]
-        modes = [*mode] if isinstance(mode, list | tuple) else [mode] * len(names)
+        modes: list[Any] = [*mode] if isinstance(mode, list | tuple) else [mode] * len(names)
         check_objectives(names, ["min"] * len(names) if mode is None else mode)
         # Objectives that Optuna left unnamed are taken in order.
-        fallbacks = self.modes if [*self.modes] == unnamed(len(names)) else names
+        fallbacks = [*self.modes] if [*self.modes] == unnamed(len(names)) else names
         objectives: dict[str, Objective] = {}
         for name, given, fallback in zip(names, modes, fallbacks, strict=True):
             alike = [key for key in reported if loosely(key) == loosely(name)]
