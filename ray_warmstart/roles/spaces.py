@@ -65,8 +65,8 @@ class _Place:
         else:
             codes = np.where(True if option is None else rows[:, option[0]] == option[1], 0, np.nan)
         if not self.is_range:
-            codes = np.append(self.numbers, np.nan)[np.nan_to_num(codes, nan=-1).astype(int)]
-        return np.broadcast_to(self.converted(codes), len(rows))
+            codes = np.append(self.numbers, np.nan)[np.fmax(codes, -1).astype(int)]
+        return np.full(len(rows), self.converted(codes))
 
     def converted(self, values: Array) -> Array:
         if self.transform == "log10":
@@ -106,6 +106,7 @@ class SpaceRoles(Roles):
         self.clear()
         self.update(kept | {place.source.key: place.role for place in places})
         self._sample = space.sample(65, np.random.default_rng(0))
+        self._middles: dict[tuple[str, float], Array] = {}
 
     def columns(self, *roles: str) -> set[int]:
         """The parameters that set or switch any of these roles."""
@@ -183,13 +184,18 @@ class SpaceRoles(Roles):
         return np.where((values := self.number(role, rows)) >= 1, values, default)
 
     def _log_product(self, powers: Mapping[str, float], rows: Array, least: float = 1) -> Array:
+        def logs(role: str, rows: Array) -> Array:
+            values = self.numbers(role, rows)
+            return np.log(np.where(values >= least, values, np.nan))
+
         total = np.zeros(len(rows))
         for role in sorted(self.searched & powers.keys()):
-            values = self.numbers(role, np.vstack([rows, self._sample]))
-            logs = np.ma.log(np.ma.masked_where(~(values >= least), values))
-            middle = np.ma.median(logs[len(rows) :], axis=0)  # type: ignore[no-untyped-call]
-            apart = logs[: len(rows)] - middle
-            total += powers[role] * apart.mean(axis=1).filled(0)
+            if (role, least) not in self._middles:
+                usual = (key[~np.isnan(key)] for key in logs(role, self._sample).T)
+                middles = [np.median(key) if len(key) else np.nan for key in usual]
+                self._middles[role, least] = np.array(middles)
+            is_set = ~np.isnan(apart := logs(role, rows) - self._middles[role, least])
+            total += powers[role] * apart.sum(axis=1, where=is_set) / is_set.sum(axis=1).clip(1)
         return total
 
     def _places(self, source: Source, space: Space) -> Iterator[_Place]:

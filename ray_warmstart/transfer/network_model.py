@@ -66,16 +66,16 @@ def shipped_prior(model: str) -> NetworkPrior:
 
 def distance(name: str, term: Term, tasks: Coefficients) -> Array:
     """How far a setting lies above its optimum, as rows by keys by tasks. 0 where it is unused."""
-    assumed = tasks[ASSUMED]
+    assumed = tasks[ASSUMED] if term.values.shape[2] > 1 else slice(None)
     apart = term.values[..., assumed]
     for predictor, values in term.predictors.items():
         if (slopes := tasks.get(f"{name}.{predictor}")) is not None and np.any(values):
             apart = apart - slopes * (values if isinstance(values, float) else values[..., assumed])
-    return np.asarray(np.nan_to_num(apart))
+    return np.where(np.isnan(apart), 0, apart)
 
 
 def penalty(name: str, term: Term, tasks: Coefficients) -> Array:
     """What a setting adds to the loss, as rows by tasks."""
     apart = distance(name, term, tasks)
     curvature = np.where(apart < 0, 10 ** tasks[f"{name}.below"], 10 ** tasks[f"{name}.above"])
-    return np.asarray((curvature * apart**2).mean(axis=1))
+    return np.asarray(np.einsum("rkt,rkt,rkt->rt", curvature, apart, apart) / apart.shape[1])
