@@ -24,6 +24,9 @@ from sklearn.model_selection import RandomizedSearchCV, check_cv
 from sklearn.utils import check_random_state, get_tags, indexable
 
 from ray_warmstart.checks import check_budget, check_count, is_number, listed
+from ray_warmstart.encoders import probes
+from ray_warmstart.encoders.encoder import PROBES
+from ray_warmstart.encoders.sample import draw_sample
 from ray_warmstart.experience.task import Task
 from ray_warmstart.families import MODELS
 from ray_warmstart.records.run import Kind, Run
@@ -41,6 +44,8 @@ if TYPE_CHECKING:
 
 COLD_START = "There is no experience of the model|The space has none of the parameters that"
 """Warnings of a misspelt name. Here the names come from the estimator, so they are right."""
+BRIEF_SECONDS = 20
+"""With a shorter budget, probing the table would cost more candidates than it saves."""
 
 
 class WarmStartSearchCV(RandomizedSearchCV):  # type: ignore[misc]
@@ -195,7 +200,7 @@ class WarmStartSearchCV(RandomizedSearchCV):  # type: ignore[misc]
             raise TypeError("points_to_evaluate must be a list of dicts, one for each candidate.")
         metric, thresholds = self._metric()
         plan = Plan(job, self.param_distributions, [*map(dict, points)], thresholds)
-        self.searcher_ = self._searcher(plan, self._task(plan, job), metric, budget)
+        self.searcher_ = self._searcher(plan, self._task(plan, job, budget), metric, budget)
         with closing(workers_for(job, self.n_jobs, self.pre_dispatch)) as workers:
             return Loop(
                 self.searcher_,
@@ -239,7 +244,7 @@ class WarmStartSearchCV(RandomizedSearchCV):  # type: ignore[misc]
         view.runs = partial(_runs_outside, store, lineage, own)  # type: ignore[method-assign]
         return view
 
-    def _task(self, plan: Plan, job: Job) -> Task:
+    def _task(self, plan: Plan, job: Job, budget: float | None) -> Task:
         """Data that is no table with one target, such as documents, goes undescribed."""
         kind: Kind | None = "classification" if is_classifier(job.estimator) else None
         kind = "regression" if is_regressor(job.estimator) else kind
@@ -249,7 +254,12 @@ class WarmStartSearchCV(RandomizedSearchCV):  # type: ignore[misc]
             # What the data should be like is for the estimator to say.
             with suppress(ValueError, TypeError), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                task = Task.from_data(job.X, job.y, model=task.model, name=task.name, kind=kind)
+                if budget and budget < BRIEF_SECONDS and self.experience is None:
+                    sample = draw_sample(job.X, job.y, kind)
+                    sizes = {PROBES: probes.statistics(sample)}
+                    task = replace(task, kind=sample.kind, descriptions=sizes)
+                else:
+                    task = Task.from_data(job.X, job.y, model=task.model, name=task.name, kind=kind)
         scales = {name: math.log10(scale) for name, scale in plan.scales.items()}
         return (
             replace(task, descriptions={**task.descriptions, "scales": scales}) if scales else task
