@@ -107,10 +107,6 @@ class Mixture:
             validated=self.share(lambda part: part.validated) > EVIDENCE.validated_share,
         )
 
-    def mean(self, rows: Array) -> Array:
-        """The log regret expected of each row."""
-        return self.predict(rows)[1] @ self.weights
-
     def share(self, test: Callable[[Evidence], bool]) -> float:
         """The weight of the runs whose evidence passes `test`."""
         return float(self.weights @ [*map(test, self.part_of)])

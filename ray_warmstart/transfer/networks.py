@@ -49,7 +49,8 @@ class NetworkSettings:
         known_length: in the ranges of the other known settings,
         batch_length: in powers of ten of the batch size,
         unknown_length: and in those of unknown ones and the optimiser.
-        edge_penalty: The log regret added at either end of an unknown setting's range.
+        edge_penalty: The log regret added at either end of a range, since people expect the best
+            value inside it. An end at 0 has none, and nor has a rate or a known setting's choice.
         worth: How many built-in runs the prior counts as, beside the user's own.
         grid: How many values of each setting are tried in looking for promising rows.
     """
@@ -65,7 +66,7 @@ class NetworkSettings:
     known_length: float = 4.0
     batch_length: float = 1.2
     unknown_length: float = 1.2
-    edge_penalty: float = 0.08
+    edge_penalty: float = 0.1
     worth: int = 10
     grid: int = 41
     hypotheses: tuple[Hypothesis, ...] = (
@@ -175,15 +176,21 @@ class _Surfaces:
         is_distinct = np.isin(space.owners, [*self.unknown, *self._roles.columns("optimizer")])
         self._lengths = np.where(is_distinct, SETTINGS.unknown_length, SETTINGS.known_length)
         self._ordered = [c for c in self.unknown if not is_unordered(space.parameters[c])]
+        ranges = {
+            c for c, parameter in enumerate(space.parameters) if isinstance(parameter, Numeric)
+        }
+        self._ranges = sorted(ranges - self._roles.columns(RATE) | {*self._ordered})
 
     def predict(self, rows: Array) -> tuple[Array, Array]:
         """The rows' coordinates, and their log regret on each task."""
         regrets, excess = self._evaluate(rows)
         points = self._space.features(rows, inactive=0.5) / self._lengths
         logs = np.log(regrets / self._scale + SHIFT)
-        for column in self._ordered:  # people expect the best value inside their range
-            unit = self._space.parameters[column].to_unit(rows[:, column, None])
-            logs += SETTINGS.edge_penalty * np.nan_to_num(2 * unit - 1) ** 2
+        for column in self._ranges:
+            parameter = self._space.parameters[column]
+            sides = np.nan_to_num(2 * parameter.to_unit(rows[:, column, None]) - 1)
+            starts_at_zero = isinstance(parameter, Numeric) and parameter.low == 0
+            logs += SETTINGS.edge_penalty * sides.clip(0 if starts_at_zero else -1) ** 4
         batch = np.nan_to_num(np.log10(self._roles.batch_size(rows))) / SETTINGS.batch_length
         return np.column_stack([points, batch, excess / SETTINGS.rate_length]), logs
 

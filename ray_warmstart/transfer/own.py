@@ -64,7 +64,9 @@ class OwnRuns:
         placed, weights = self._choose(task, translation, earlier)
         if not placed:
             return None
-        evidence = own_evidence(placed, translation, earlier.mean if earlier.parts else None)
+        evidence = own_evidence(
+            placed, translation, earlier.prior().mean if earlier.parts else None
+        )
         costs, is_residual = _costs(placed, space), bool(earlier.parts)
         return replace(
             evidence, source="own", weights=weights, is_residual=is_residual, costs=costs
