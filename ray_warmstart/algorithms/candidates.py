@@ -100,6 +100,16 @@ class Candidates:
                 rows, values = self._top(rows, values)
         return next(iter(rows), None)
 
+    def best_drawn(
+        self, acquisition: Acquisition, density: Acquisition, count: int
+    ) -> Array | None:
+        """The best of `count` random rows, drawn in proportion to the exponential of `density`."""
+        if not len(rows := self._pool()):
+            return None
+        rows = rows[np.argsort(-density(rows) - self.rng.gumbel(size=len(rows)))]
+        rows = rows[self._meeting(rows, count)]
+        return np.asarray(rows[acquisition(rows).argmax()])
+
     @cached_property
     def _tried(self) -> set[bytes]:
         return set(keys(np.vstack([self.history.rows, self.history.pending])))

@@ -40,8 +40,10 @@ class LoopSettings:
         design: With no experience, so many trials are spread over the space.
         design_width: They keep to this middle share of each range, whose ends are seldom best.
         design_pull: The log weight that such a trial loses for moving across a whole range.
-        explored_share: Under our scheduler, this share of the later trials are design points too,
-            as in BOHB (Falkner et al. 2018). Poor ones cost little, since they are soon stopped.
+        sampled_share: Under our scheduler, this share of the surrogate's trials are only the best
+            of some random rows. Poor ones cost little, since they are soon stopped. Against 40% of
+            design points, that took 0.01 off the development tasks' regret, which is within noise.
+        sampled_rows: The least and greatest number of those rows. It is drawn log-uniformly.
         wave: With more running trials than this, a growing share of those that follow experience
             are design points instead, each drawn towards the optimum of one plausible task.
         wave_share: The limit of that share.
@@ -53,7 +55,8 @@ class LoopSettings:
     design: int = 8
     design_width: float = 0.75
     design_pull: float = 3
-    explored_share: float = 0.4
+    sampled_share: float = 0.75
+    sampled_rows: tuple[float, float] = (1, 200)
     wave: float = 6
     wave_share: float = 0.6
     wave_weights: tuple[float, float] = (0.5, 8)
@@ -144,7 +147,6 @@ class BayesianOptimizer:
         is_final = bool(prior and guidance.deadline and guidance.deadline.is_final(log))
         power = trust(prior, history, log, may_test=not is_final) if prior else 0
         follows = power > 0 and (is_final or rng.random() <= np.sqrt(power))
-        explores = log.scheduled is not None and rng.random() < LOOP.explored_share
         may_repeat = ranked is log and guidance.fixed is None and log.scheduled is None
 
         if follows and (is_final or len(history.rows) < TRUST.portfolio_trials):
@@ -152,7 +154,7 @@ class BayesianOptimizer:
                 "experience",
                 self._from_prior(state, guidance.deadline if is_final else None),
             )
-        elif explores or len(log) < LOOP.design or not is_informative(history):
+        elif len(log) < LOOP.design or not is_informative(history):
             source, row = "design", self._from_design(state)
         elif (
             may_repeat
@@ -183,8 +185,7 @@ class BayesianOptimizer:
         """Given a `deadline`, this is one of the last trials before it."""
         rng, running = state.candidates.rng, len(state.history.pending)
         if rng.random() < LOOP.wave_share * (1 - LOOP.wave / max(running, 1)):
-            regret = state.posterior.draw(rng)
-            weight = np.exp(rng.uniform(*np.log(LOOP.wave_weights)))
+            regret, weight = state.posterior.draw(rng), _log_uniform(rng, LOOP.wave_weights)
             state.weights.append(lambda rows: -weight * regret(rows))
             return self._from_design(state)
         starts = state.posterior.prior.winners
@@ -200,7 +201,11 @@ class BayesianOptimizer:
         if power:
             gains.append((power, state.posterior.log_improvement))
             starts = state.posterior.prior.winners
-        return self.maximise(state.candidates, state.acquisition(*gains), starts, prediction.steps)
+        acquisition, rng = state.acquisition(*gains), state.candidates.rng
+        if state.log.scheduled is not None and rng.random() < LOOP.sampled_share:
+            count = int(_log_uniform(rng, LOOP.sampled_rows))
+            return state.candidates.best_drawn(acquisition, partial(_total, state.weights), count)
+        return self.maximise(state.candidates, acquisition, starts, prediction.steps)
 
     def _with_factors(self, state: _State, guidance: Guidance) -> Guidance:
         space, problem = state.candidates.space, state.problem
@@ -243,15 +248,20 @@ def _main_history(space: Space, log: TrialLog) -> History:
     """An error says nothing about the loss, so it counts as a wholly uncertain median."""
     main = main_objective(log.goal)
     history = history_of(space, log if main == log.objective else log.view(main))
-    if not (failed := factors.raised(log) | factors.diverged(log)).any():
+    raised = factors.raised(log)
+    if not (failed := raised | factors.diverged(log)).any():
         return history
     later = enumerate(keys(log.rows(len(space))))  # in order, since a row may have been repeated
     trials = [next(i for i, other in later if other == key) for key in keys(history.rows)]
-    losses, raised = np.where(failed[trials], np.nan, history.losses), factors.raised(log)[trials]
+    losses, raised = np.where(failed[trials], np.nan, history.losses), raised[trials]
     if np.isfinite(losses).sum() > 1:
         losses[raised] = np.nanquantile(losses, 0.5, method="higher")
     return replace(history, losses=losses, noise=np.where(raised, 1, history.unknown))
 
 
+def _log_uniform(rng: np.random.Generator, limits: tuple[float, float]) -> float:
+    return float(np.exp(rng.uniform(*np.log(limits))))
+
+
 def _total(weights: list[Acquisition], rows: Array) -> Array:
-    return np.asarray(np.sum([weight(rows) for weight in weights], axis=0))
+    return sum((weight(rows) for weight in weights), np.zeros(len(rows)))
