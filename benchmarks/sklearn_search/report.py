@@ -30,7 +30,7 @@ def rows() -> list[dict[str, object]]:
     losses, seconds, found = table["loss"], table["seconds"], []
     for method in filter(losses.columns.__contains__, LABELS):
         gaps: pd.Series = 100 * np.log(losses[method] / losses["tpe"]).dropna()
-        times = seconds.loc[gaps.index]
+        times, overhead = seconds.loc[gaps.index], table["overhead"][method].median()
         found.append(
             {
                 "Method": LABELS[method],
@@ -39,6 +39,7 @@ def rows() -> list[dict[str, object]]:
                 "Lower on": "" if method == "tpe" else (gaps < 0).sum(),
                 "Mean seconds": f"{times[method].mean():.1f}",
                 "Of Optuna's time": f"{times[method].sum() / times['tpe'].sum():.2f}",
+                "Median overhead, s": f"{overhead:.1f}" if method.startswith("warm") else "",
             }
         )
     return found

@@ -10,11 +10,12 @@ earlier release on `PYTHONPATH` can be measured too: run this file by its path, 
 from __future__ import annotations
 
 import argparse
+import sys
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, wraps
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from unittest.mock import patch
 import flaml
 import optuna
 import pandas as pd
-from lightgbm import LGBMClassifier, LGBMRegressor
+from lightgbm import LGBMClassifier, LGBMModel, LGBMRegressor
 from optuna.distributions import CategoricalDistribution as Categorical
 from optuna.distributions import FloatDistribution as Float
 from optuna.distributions import IntDistribution as Int
@@ -131,8 +132,21 @@ def results() -> pd.DataFrame:
     return pd.read_csv(RESULTS, index_col=["seed", "table", "method"])
 
 
-def measure(path: Path, seed: int, method: str) -> tuple[float, float]:
-    """The loss on unseen rows, and the search's processor time. That is every clock's time too."""
+def _timed(function: Callable[..., Any], spent: list[float]) -> Callable[..., Any]:
+    @wraps(function)
+    def timed(*args: Any, **kwargs: Any) -> Any:
+        began, result = time.process_time(), function(*args, **kwargs)
+        spent.append(time.process_time() - began)
+        return result
+
+    return timed
+
+
+def measure(path: Path, seed: int, method: str) -> tuple[float, float, float]:
+    """The loss on unseen rows, the search's processor time, and its part outside LightGBM.
+
+    Processor time is every clock's time too. Each search loads the built-in runs afresh.
+    """
     X = pd.read_parquet(path).iloc[: ROWS + TEST_ROWS]
     y = X.pop("target")
     if is_classification := y.dtype == "category":
@@ -149,12 +163,16 @@ def measure(path: Path, seed: int, method: str) -> tuple[float, float]:
         seed,
         lambda: BUDGET_SHARE * results().loc[(seed, path.stem, "tpe"), "seconds"],
     )
-    clock = time.process_time
+    clock, spent = time.process_time, []
+    timed = {name: _timed(getattr(LGBMModel, name), spent) for name in ("fit", "predict")}
+    if bundles := sys.modules.get("ray_warmstart.store.bundles"):
+        bundles.builtin_runs.cache_clear()
     with threadpool_limits(1), patch.multiple(time, time=clock, monotonic=clock):
-        began = clock()
-        winner = METHODS[method](problem)
-        seconds = clock() - began
-        return -get_scorer(problem.scoring)(winner.fit(X, y), X_test, y_test), seconds
+        with patch.multiple(LGBMModel, **timed):
+            began, winner = clock(), METHODS[method](problem)
+            seconds = clock() - began
+        loss = -get_scorer(problem.scoring)(winner.fit(X, y), X_test, y_test)
+    return loss, seconds, seconds - sum(spent)
 
 
 def run(data: Path, methods: list[str], jobs: int | None) -> None:
@@ -164,9 +182,10 @@ def run(data: Path, methods: list[str], jobs: int | None) -> None:
         path = data / f"{table}.parquet"
         for method in methods:
             if (seed, path.stem, method) not in results().index:
-                loss, seconds = measure(path, seed, method)
+                loss, seconds, overhead = measure(path, seed, method)
+                figures = f"{loss:.6g},{seconds:.1f},{overhead:.2f}"
                 with RESULTS.open("a") as file:
-                    print(f"{seed},{path.stem},{method},{loss:.6g},{seconds:.1f}", file=file)
+                    print(f"{seed},{path.stem},{method},{figures}", file=file)
 
 
 if __name__ == "__main__":

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import pandas as pd
 
-from benchmarks.problems.trainings import LARGE
-from benchmarks.results import BASELINE, Row, Searches, headline
+from benchmarks.problems.trainings import LARGE, WIDE
+from benchmarks.results import BASELINE, Row, Searches, by_source, headline
 from benchmarks.runner import Part, Suite
 
 SUITE = Suite(
     "boosters",
     LARGE,
     [
-        Part("1w12.5t", ("ours", "tpe", "cfo"), tasks=6, seeds=1),
-        Part("1w50t", ("ours", "tpe", "cfo"), tasks=6, seeds=1),
-        Part("1w200t", ("tpe", "cfo"), tasks=6, seeds=1),
-        Part("1w1n", ("ours", "defaults"), tasks=6, seeds=1),
+        Part("1w12.5t", ("ours", "tpe", "cfo"), 6, [*WIDE]),
+        Part("1w50t", ("tpe", "cfo"), 6, [*WIDE]),
+        Part("1w50t", ("ours",), 6, [*WIDE], seeds=1),
+        Part("1w200t", ("tpe", "cfo"), 6, [*WIDE], seeds=1),
+        Part("1w1n", ("ours", "defaults"), 6, [*WIDE], seeds=1),
+        Part("1w5n", ("ours", "tpe"), 1, ["flights"]),
     ],
 )
 BEFORE = f"ours@{BASELINE}"
@@ -46,12 +48,19 @@ def tables(searches: Searches) -> dict[str, list[Row]]:
     columns = {"Defaults": ("1w1n", "defaults"), "Our 12.5": ("1w12.5t", "ours")}
     columns |= {"TPE's 50": ("1w50t", "tpe"), "CFO's 50": ("1w50t", "cfo")}
     losses = pd.DataFrame({k: searches.figure(*search, "loss") for k, search in columns.items()})
-    losses = losses.map("{:.5g}".format).replace({"inf": "none", "nan": ""})
-    losses.insert(0, "Our seconds", searches.figure("1w12.5t", "ours", "seconds").round(1))
+    seconds = searches.figure("1w12.5t", "ours", "seconds").groupby(["source", "task"]).mean()
+    losses = losses.groupby(["source", "task"]).median().map("{:.5g}".format).replace("inf", "none")
+    losses.insert(0, "Our seconds", seconds.round(1))
+    regrets = pd.DataFrame({k: searches.regret(*columns[k]) for k in [*columns][1:]})
+    keys = [(task.split("/")[0], f"{model}/{task}", seed) for model, task, seed in regrets.index]
+    regrets.index = pd.MultiIndex.from_tuples(keys, names=regrets.index.names)
+    flights = {"Our 5": searches.regret("1w5n", "ours"), "TPE's 5": searches.regret("1w5n", "tpe")}
     return {
         "large": _comparisons(searches),
+        "spaces": by_source(dict(regrets.items()), [*regrets][1:], total=False),
+        "flights": by_source(flights, ["TPE's 5"], total=False),
         "large-losses": [
             {"Model": model, "Space and table": task, **row}
-            for (model, task, _), row in losses.iterrows()
+            for (model, task), row in losses.iterrows()
         ],
     }
