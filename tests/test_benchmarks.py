@@ -55,6 +55,13 @@ def test_a_training_has_the_length_that_it_asks_for(stretches, steps):
     assert losses(table.trainer(1, 1)({"x": 0, "n": 5})) == CURVES[0, steps].tolist()
 
 
+def test_two_runs_of_a_configuration_are_not_read_as_one_curve():
+    steps = pd.DataFrame({"config": 0, "x": 1, "step": [1, 2, 1, 2], "loss": [4, 3, 5, 2]})
+    assert Table.of_steps({}, steps[:2]).finals.tolist() == [3]
+    with pytest.raises(ValueError, match="joins several runs"):
+        Table.of_steps({}, steps)
+
+
 def test_regret_is_that_of_the_feasible_leader_on_unseen_rows():
     problem = Problem("", {}, None, lambda: (2, 6), bounds={"size": 1})
     trials = [(1, 0, 2), (5, 6, 1), (4, 3, 1), (4.5, 2, 1), (3, 4, 0)]

@@ -101,7 +101,9 @@ def _lcbench(data: Path, task: str) -> Problem:
 
 
 def _algoperf(data: Path, task: str) -> Problem:
-    steps = _thinned(records(data, "algoperf", task))
+    """A configuration was run with several seeds, of which the first is taken."""
+    steps = records(data, "algoperf", task)
+    steps = _thinned(steps[steps["run"] == steps.groupby("config")["run"].transform("first")])
     keys = ["learning_rate", "weight_decay", "beta1", "beta2", "warmup_ratio", "label_smoothing"]
     steps = steps.fillna(steps[keys].median())  # some optimisers lack some settings
     steps["loss"] = steps["val_score"].where(steps["mode"] == "min", 1 - steps["val_score"])

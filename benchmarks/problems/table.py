@@ -64,6 +64,9 @@ class Table:
     @classmethod
     def of_steps(cls, space: Config, steps: pd.DataFrame, *others: str, **options: Any) -> Table:
         """From a row for each step, with its `config` and `loss`."""
+        for key in {"step", "seconds"} & {*steps}:
+            if (steps.groupby("config")[key].diff() < 0).any():
+                raise ValueError(f"A curve's {key!r} falls: it is unsorted, or joins several runs.")
         steps = steps.assign(step=steps.groupby("config").cumcount())
         steps["loss"] = steps["loss"].fillna(np.inf)
         wide = steps.pivot(index="config", columns="step", values=["loss", *others]).astype(float)
