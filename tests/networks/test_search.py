@@ -113,3 +113,16 @@ def test_a_tuner_does_not_hide_a_constant_optimizer(tuner):
     space = {"lr": SPACE["lr"], "optimizer": partial(SGD, momentum=0.9)}
     results = tuner(lambda config: {"loss": 0}, searcher(space=None), space, 1).fit()
     assert results[0].config["lr"] > 0.01
+
+
+def test_the_first_suggestions_keep_off_the_ends_of_a_range_except_zero():
+    """PPO's usual gradient norm and value clip lie at the top of these ranges, or above it."""
+    space = {"learning_rate": tune.loguniform(1e-6, 0.1), "max_grad_norm": tune.uniform(0.01, 1)}
+    space["vf_clip_eps"] = tune.uniform(0.01, 0.5)
+    searcher = WarmStartSearch(space, "reward", "max", task=Task("ppo"), seed=0)
+    for config in map(searcher.suggest, "abc"):
+        assert config["max_grad_norm"] < 0.95
+        assert config["vf_clip_eps"] < 0.47
+    space = {"learning_rate": tune.loguniform(1e-4, 0.01), "dropout": tune.uniform(0, 0.5)}
+    searcher = WarmStartSearch(space, "loss", "min", task=Task("llm_pretraining"), seed=0)
+    assert searcher.suggest("a")["dropout"] < 0.03

@@ -209,3 +209,14 @@ def test_the_space_leaves_out_what_a_gpu_cannot_do(kind, settings, check, monkey
     monkeypatch.setattr(kind, "fit", lambda self, X, y: self)
     search = fitted(kind(**settings), X, y, 1, lambda *_: 0.0)
     assert check({p.name: p for p in search.searcher_.study.space.parameters})
+
+
+@pytest.mark.parametrize(("budget", "is_stored", "is_probed"), [(5, 0, 0), (5, 1, 1), (60, 0, 1)])
+def test_a_brief_search_probes_the_table_only_for_a_store(budget, is_stored, is_probed, tmp_path):
+    X, y = load_diabetes(return_X_y=True)
+    options = {"n_iter": 2, "cv": 2, "time_budget_s": budget}
+    options["experience"] = tmp_path if is_stored else None
+    search = WarmStartSearchCV(LGBMRegressor(n_jobs=1, verbose=-1), **options).fit(X, y)
+    described = search.searcher_.task.descriptions["probes"]
+    assert 10 ** described["log_rows"] == pytest.approx(len(y), rel=0.01)
+    assert ("best_probe" in described) == is_probed
