@@ -33,7 +33,8 @@ class NetworkSettings:
     Without the batch as a coordinate, the first suggestions were near 46% of the development
     recipes, and with it near about 70%. On the development sweeps, the weight on ranges takes the
     first trial's regret from 0.75 to 0.67, `undescribed` the fifth's from 0.27 to 0.25, and
-    `edge_penalty` the fifth's on SAC from 0.46 to 0.33. Those three are of one seed, and uncertain.
+    `edge_penalty` on known settings the third's to sixth's from 0.30 to 0.28.
+    Those three are uncertain.
 
     Attributes:
         draws: How many tasks are drawn,

@@ -218,7 +218,8 @@ def test_early_ranks_count_less_while_curves_fall_far_and_unalike(fall, spread, 
     table = levels - (fall + spread * speeds) * (SHARES - SHARES[stage := stage_at(1 / 4)])
     table[:, stage + 1 :] = np.nan
     unknown = Forecast(table, np.zeros((32, 1))).unknown(stage)
-    assert unknown > 0.75 if is_doubted else unknown == pytest.approx(usual_unknown()[stage])
+    more = unknown - usual_unknown()[stage]
+    assert more > 0.2 if is_doubted else more == pytest.approx(0)
 
 
 def test_trials_that_are_drawn_at_random_still_avoid_errors():

@@ -217,6 +217,6 @@ def test_a_brief_search_probes_the_table_only_for_a_store(budget, is_stored, is_
     options = {"n_iter": 2, "cv": 2, "time_budget_s": budget}
     options["experience"] = tmp_path if is_stored else None
     search = WarmStartSearchCV(LGBMRegressor(n_jobs=1, verbose=-1), **options).fit(X, y)
-    described = search.searcher_.task.descriptions["probes"]
+    described = search.searcher_.get_state()["task"]["descriptions"]["probes"]
     assert 10 ** described["log_rows"] == pytest.approx(len(y), rel=0.01)
     assert ("best_probe" in described) == is_probed
