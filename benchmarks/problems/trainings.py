@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -180,9 +180,10 @@ def _large(model: str, data: Path, is_development: bool) -> Iterator[Problem]:
 
 
 def _flights(data: Path, is_development: bool) -> Iterator[Problem]:
-    """This table shaped the weighting by depth, so it is not held out."""
+    """This table shaped the weighting by depth, so it is not held out. Regret is the loss."""
     path = data / "large" / "flight-delay.parquet"
-    yield _booster(Fits(path, "xgboost", lambda _: Limits(rows=60_000)), is_wide=True)
+    problem = _booster(Fits(path, "xgboost", lambda _: Limits(rows=60_000)), is_wide=True)
+    yield replace(problem, scale=lambda: (0, 1))
 
 
 def _booster(fits: Fits, *, is_wide: bool) -> Problem:

@@ -36,6 +36,7 @@ def rows() -> list[dict[str, object]]:
                 "Method": LABELS[method],
                 "Searches": len(gaps),
                 "Loss over Optuna's, %": "" if method == "tpe" else interval(gaps),
+                "Median": "" if method == "tpe" else f"{gaps.median():+.1f}",
                 "Lower on": "" if method == "tpe" else (gaps < 0).sum(),
                 "Mean seconds": f"{times[method].mean():.1f}",
                 "Of Optuna's time": f"{times[method].sum() / times['tpe'].sum():.2f}",

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ray_warmstart.models.forecast import END, SHARES, Forecast, share_below, usual_unknown
+from ray_warmstart.models.forecast import END, SHARES, Forecast, share_below
 from ray_warmstart.models.lengths import LengthReading, length_readings
 from ray_warmstart.models.parameters import TrialFeatures
 from ray_warmstart.records import LARGEST, History, Objective, Report, Status, Trial, TrialLog
@@ -77,7 +77,6 @@ class JobCurves:
         self.trials, self._past_runs = [*statuses], log.past_runs
         self.finished: Mask = np.array([s not in CUT_SHORT for s in statuses.values()], dtype=bool)
         self.features = TrialFeatures(self.trials)
-        self._usual = usual_unknown() if counts_repeats(log.unit) else None
         numbers = {} if counts_repeats(log.unit) else self.features.numbers
         evidence = self.finished, numbers, Roles(numbers, log.roles), log.max_budget
         self.readings = length_readings(self.trials, *evidence) if statuses else []
@@ -92,7 +91,7 @@ class JobCurves:
             return kept, None
         past = [_unknown_in((*run,)) for run in self._past_runs if objective.leader is None]
         known = [unknown for unknown in past if unknown is not None]
-        prior = np.mean(known, axis=0) if known else self._usual
+        prior = np.mean(known, axis=0) if known else None
         return kept, Forecast(table[kept], self.features.X[kept], prior)
 
 

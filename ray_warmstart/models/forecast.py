@@ -26,12 +26,6 @@ class ForecastSettings:
 
     Attributes:
         power: After a share u of its training, 1 - u**power of a final score's variance is unknown.
-        fall_weight: More is unknown while the curves have yet to fall far (f) beside the gap (g)
-            between the median loss and the best tenth. This is the weight of that estimate. On
-            AlgoPerf's development tasks it takes regret from 0.50 to 0.40, and on all together
-            it is neutral.
-        gap_share: That estimate is f / (f + g times this).
-        slowing: Beyond the furthest trial, each stage is taken to fall by this share of the last.
         prior_trials: That assumption counts as so many finished trials.
         range_trials: So many are taken to span the whole range of scores.
         score_variance: The prior variance of the intercept, and of the weight on the score.
@@ -42,9 +36,6 @@ class ForecastSettings:
     """
 
     power: float = 0.4
-    fall_weight: float = 0.8
-    gap_share: float = 0.2
-    slowing: float = 0.8
     prior_trials: float = 4
     range_trials: float = 0.5
     score_variance: float = 0.03
@@ -64,8 +55,7 @@ class Forecast:
             has reached, and has at least the first.
         X: A row for each trial: the log regret that experience expects of it, less the mean, and
             then its parameters' normal scores. Unknown values are 0.
-        prior: For each stage before the end, the variance that is taken to be unknown there. By
-            default it is judged from the curves.
+        prior: For each stage before the end, the variance that was unknown there in earlier jobs.
 
     Attributes:
         stages: The last stage that each trial has reached.
@@ -74,10 +64,10 @@ class Forecast:
 
     def __init__(self, table: Array, X: Array, prior: Array | None = None) -> None:
         self.stages: NDArray[np.intp] = (~np.isnan(table)).sum(axis=1) - 1
-        self._default, self._X = usual_unknown(), X
+        self._default = 1 - SHARES**FORECAST.power
+        self._prior, self._X = self._default if prior is None else prior, X
         losses = completed(table).T
         self._sorted = np.sort(losses)
-        self._prior = self._assumed(table) if prior is None else prior
         self._scores = np.array([*map(normal_scores, losses, self._sorted)])
         self._sorted_scores = np.sort(self._scores)
         self._regressions: dict[int, tuple[Array, float]] = {}
@@ -104,19 +94,6 @@ class Forecast:
     def losses(self, scores: Array) -> Array:
         """Final scores as losses. Until a trial has finished, they are of the furthest stage."""
         return np.interp(scores, self._sorted_scores[END], self._sorted[END])
-
-    def _assumed(self, table: Array) -> Array:
-        """The unknown variance at each stage, before any trial has shown it."""
-        steps = [step[~np.isnan(step)] for step in np.diff(table).T[: self.stages.max()]]
-        if not steps:
-            return self._default
-        low, usual, high = np.transpose([np.quantile(step, [0.25, 0.5, 0.75]) for step in steps])
-        seen = np.minimum(abs(usual), 2 * (high - low))  # curves that move alike cannot cross
-        later = seen[-1] * FORECAST.slowing ** np.arange(1, END - len(seen) + 1)
-        falls = np.array([*seen, *later, 0])[::-1].cumsum()[::-1]
-        gaps = np.subtract(*np.quantile(self._sorted, [0.5, 0.1], axis=1))
-        shares = falls / np.maximum(falls + FORECAST.gap_share * gaps, np.finfo(float).tiny)
-        return np.asarray(self._default + FORECAST.fall_weight * (shares - self._default).clip(0))
 
     def _inputs(self, stage: int, rows: NDArray[np.bool_]) -> Array:
         now, before = self._scores[stage, rows], self._scores[_earlier(stage), rows]
@@ -145,11 +122,6 @@ class Forecast:
         total = FORECAST.prior_trials * unknown + errors
         self._regressions[stage] = weights, float(total / (FORECAST.prior_trials + counts.sum()))
         return self._regressions[stage]
-
-
-def usual_unknown() -> Array:
-    """A `Forecast`'s prior for means over folds, whose changes say nothing of their ranks."""
-    return np.asarray(1 - SHARES**FORECAST.power)
 
 
 def completed(table: Array) -> Array:

@@ -33,7 +33,7 @@ class NetworkSettings:
     Without the batch as a coordinate, the first suggestions were near 46% of the development
     recipes, and with it near about 70%. On the development sweeps, the weight on ranges takes the
     first trial's regret from 0.75 to 0.67, `undescribed` the fifth's from 0.27 to 0.25, and
-    `edge_penalty` on known settings the third's to sixth's from 0.30 to 0.28.
+    `edge_penalty` on unknown settings the fifth's on SAC from 0.46 to 0.33.
     Those three are uncertain.
 
     Attributes:
@@ -51,7 +51,7 @@ class NetworkSettings:
         batch_length: in powers of ten of the batch size,
         unknown_length: and in those of unknown ones and the optimiser.
         edge_penalty: The log regret added at either end of a range, since people expect the best
-            value inside it. An end at 0 has none, and nor has a rate or a known setting's choice.
+            value inside it. A known setting has none at 0 or in a choice, and a rate has none.
         worth: How many built-in runs the prior counts as, beside the user's own.
         grid: How many values of each setting are tried in looking for promising rows.
     """
@@ -177,10 +177,7 @@ class _Surfaces:
         is_distinct = np.isin(space.owners, [*self.unknown, *self._roles.columns("optimizer")])
         self._lengths = np.where(is_distinct, SETTINGS.unknown_length, SETTINGS.known_length)
         self._ordered = [c for c in self.unknown if not is_unordered(space.parameters[c])]
-        ranges = {
-            c for c, parameter in enumerate(space.parameters) if isinstance(parameter, Numeric)
-        }
-        self._ranges = sorted(ranges - self._roles.columns(RATE) | {*self._ordered})
+        self._ranges = sorted({*range(len(space))} - self._roles.columns(RATE))
 
     def predict(self, rows: Array) -> tuple[Array, Array]:
         """The rows' coordinates, and their log regret on each task."""
@@ -190,8 +187,10 @@ class _Surfaces:
         for column in self._ranges:
             parameter = self._space.parameters[column]
             sides = np.nan_to_num(2 * parameter.to_unit(rows[:, column, None]) - 1)
-            starts_at_zero = isinstance(parameter, Numeric) and parameter.low == 0
-            logs += SETTINGS.edge_penalty * sides.clip(0 if starts_at_zero else -1) ** 4
+            if column in self._ordered:
+                logs += SETTINGS.edge_penalty * sides**2
+            elif isinstance(parameter, Numeric):  # the prior decides, except close to an end
+                logs += SETTINGS.edge_penalty * sides.clip(-1 if parameter.low else 0) ** 6
         batch = np.nan_to_num(np.log10(self._roles.batch_size(rows))) / SETTINGS.batch_length
         return np.column_stack([points, batch, excess / SETTINGS.rate_length]), logs
 

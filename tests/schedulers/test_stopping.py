@@ -13,8 +13,7 @@ from benchmarks.peers import RandomSearch
 from benchmarks.simulator import Replay
 from ray_warmstart import Experience, HyperUCBScheduler, SMACSearch, Task, WarmStartSearch
 from ray_warmstart.algorithms.fidelity.stopping import is_clearly_behind
-from ray_warmstart.models.curves import history_of, planned_budgets, stage_at
-from ray_warmstart.models.forecast import SHARES, Forecast, usual_unknown
+from ray_warmstart.models.curves import history_of, planned_budgets
 from tests.schedulers.simulating import SPACE, lengths, loss, replay, training
 
 
@@ -206,20 +205,6 @@ def test_losers_are_dropped_after_a_few_folds_and_the_best_has_had_them_all(unit
     trials = replay(scheduler, 16, 2, train=train, searcher=searcher).run().trials
     assert lengths(trials)[5] < 12
     assert searcher.best().observed == pytest.approx(8 + loss(searcher.best().config, math.inf))
-
-
-@pytest.mark.parametrize(
-    ("fall", "spread", "is_doubted"), [(5, 1, True), (5, 0, False), (0, 1, False)]
-)
-def test_early_ranks_count_less_while_curves_fall_far_and_unalike(fall, spread, is_doubted):
-    """A wave of 32 trials has had a quarter of its training, and none has gone further."""
-    levels, speeds = np.random.default_rng(0).normal(size=(2, 32, 1))
-    speeds -= np.median(speeds)
-    table = levels - (fall + spread * speeds) * (SHARES - SHARES[stage := stage_at(1 / 4)])
-    table[:, stage + 1 :] = np.nan
-    unknown = Forecast(table, np.zeros((32, 1))).unknown(stage)
-    more = unknown - usual_unknown()[stage]
-    assert more > 0.2 if is_doubted else more == pytest.approx(0)
 
 
 def test_trials_that_are_drawn_at_random_still_avoid_errors():

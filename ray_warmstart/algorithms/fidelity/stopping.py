@@ -16,7 +16,7 @@ import numpy as np
 
 from ray_warmstart.algorithms.fidelity.settings import HyperUCBSettings
 from ray_warmstart.models.curves import JobCurves, at_stages, row_of, stage_at
-from ray_warmstart.models.forecast import END, Forecast, usual_unknown
+from ray_warmstart.models.forecast import END, Forecast
 from ray_warmstart.models.lengths import LengthReading, whole_seconds
 from ray_warmstart.records import LARGEST, Goal, Objective, Report, Trial, TrialLog, sign
 from ray_warmstart.records.history import REFIT_GROWTH
@@ -221,7 +221,7 @@ def is_clearly_behind(
         counts = np.arange(1, len(losses) + 1)
         means = np.clip(losses, -LARGEST, LARGEST).cumsum() / counts
         table.append(at_stages(counts / folds, means, len(losses) >= folds))
-    forecast = Forecast(np.array(table), np.zeros((len(table), 1)), usual_unknown())
+    forecast = Forecast(np.array(table), np.zeros((len(table), 1)))
     price = worth * (1 - len(own) / folds) * _new_trial_gain(forecast)
     return bool(
         _bound(forecast.means[-1], forecast.variances[-1], price) > forecast.means[:-1].min()
