@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -172,33 +172,25 @@ def _small(source: str, data: Path, is_development: bool) -> Iterator[Problem]:
 
 
 def _large(model: str, data: Path, is_development: bool) -> Iterator[Problem]:
-    """Half of the tables have the wide space, and half `search_space`."""
+    """Half of the tables have the wide space, and half `search_space`.
+
+    The unit of time is a default fit: 100 rounds with the library's defaults.
+    """
     paths = held_out(data, "big", "held_out and not classes > 2")
     for i, path in enumerate(paths[LARGE_TABLES:] if is_development else paths[:LARGE_TABLES]):
+        is_wide = (i // 2 % 2 == 1) == (model == "lightgbm")
+        space = WIDE[model] | EARLY_STOPPING if is_wide else search_space(model)
+        name = f"{'wide' if is_wide else 'ours'}/{path.stem}"
         fits = Fits(path, model, lambda table: Limits(rows=CELLS // (table.X.shape[1] + 8)))
-        yield _booster(fits, is_wide=(i // 2 % 2 == 1) == (model == "lightgbm"))
-
-
-def _flights(data: Path, is_development: bool) -> Iterator[Problem]:
-    """This table shaped the weighting by depth, so it is not held out. Regret is the loss."""
-    path = data / "large" / "flight-delay.parquet"
-    problem = _booster(Fits(path, "xgboost", lambda _: Limits(rows=60_000)), is_wide=True)
-    yield replace(problem, scale=lambda: (0, 1))
-
-
-def _booster(fits: Fits, *, is_wide: bool) -> Problem:
-    """The unit of time is a default fit: 100 rounds with the library's defaults."""
-    space = WIDE[fits.model] | EARLY_STOPPING if is_wide else search_space(fits.model)
-    name = f"{'wide' if is_wide else 'ours'}/{fits.path.stem}"
-    unit = np.median([fits.boost({"n_estimators": 100})[0][0] for _ in range(3)])
-    return Problem(
-        name,
-        space,
-        partial(_until_deadline, fits, LONGEST * unit),
-        partial(_scale, f"{fits.model}/{name}", space, fits.boost),
-        seconds=unit,
-        starts=warm(lambda: fits.task),
-    )
+        unit = np.median([fits.boost({"n_estimators": 100})[0][0] for _ in range(3)])
+        yield Problem(
+            name,
+            space,
+            partial(_until_deadline, fits, LONGEST * unit),
+            partial(_scale, f"{model}/{name}", space, fits.boost),
+            seconds=unit,
+            starts=warm(lambda fits=fits: fits.task),
+        )
 
 
 def _until_deadline(
@@ -214,4 +206,4 @@ def _until_deadline(
 
 
 SMALL = {source: partial(_small, source) for source in ("lightgbm", "aliases")}
-LARGE = {model: partial(_large, model) for model in WIDE} | {"flights": _flights}
+LARGE = {model: partial(_large, model) for model in WIDE}

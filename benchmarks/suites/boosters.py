@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
-from benchmarks.problems.trainings import LARGE, WIDE
+from benchmarks.problems.trainings import LARGE
 from benchmarks.results import BASELINE, Row, Searches, by_source, headline
 from benchmarks.runner import Part, Suite
 
@@ -12,12 +12,11 @@ SUITE = Suite(
     "boosters",
     LARGE,
     [
-        Part("1w12.5t", ("ours", "tpe", "cfo"), 6, [*WIDE]),
-        Part("1w50t", ("tpe", "cfo"), 6, [*WIDE]),
-        Part("1w50t", ("ours",), 6, [*WIDE], seeds=1),
-        Part("1w200t", ("tpe", "cfo"), 6, [*WIDE], seeds=1),
-        Part("1w1n", ("ours", "defaults"), 6, [*WIDE], seeds=1),
-        Part("1w5n", ("ours", "tpe"), 1, ["flights"]),
+        Part("1w12.5t", ("ours", "tpe", "cfo"), tasks=6),
+        Part("1w50t", ("tpe", "cfo"), tasks=6),
+        Part("1w50t", ("ours",), tasks=6, seeds=1),
+        Part("1w200t", ("tpe", "cfo"), tasks=6, seeds=1),
+        Part("1w1n", ("ours", "defaults"), tasks=6, seeds=1),
     ],
 )
 BEFORE = f"ours@{BASELINE}"
@@ -54,11 +53,9 @@ def tables(searches: Searches) -> dict[str, list[Row]]:
     regrets = pd.DataFrame({k: searches.regret(*columns[k]) for k in [*columns][1:]})
     keys = [(task.split("/")[0], f"{model}/{task}", seed) for model, task, seed in regrets.index]
     regrets.index = pd.MultiIndex.from_tuples(keys, names=regrets.index.names)
-    flights = {"Our 5": searches.regret("1w5n", "ours"), "TPE's 5": searches.regret("1w5n", "tpe")}
     return {
         "large": _comparisons(searches),
         "spaces": by_source(dict(regrets.items()), [*regrets][1:], total=False),
-        "flights": by_source(flights, ["TPE's 5"], total=False),
         "large-losses": [
             {"Model": model, "Space and table": task, **row}
             for (model, task), row in losses.iterrows()
