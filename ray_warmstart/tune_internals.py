@@ -73,6 +73,18 @@ def controller() -> Any:
     return _calling(_CONTROLLER, "self", within=_RUN, loss=loss)
 
 
+def starting_trials() -> set[Trial]:
+    """The pending trials of the present experiment that have a worker, and wait for its actor.
+
+    With `reuse_actors`, Tune kills such an actor if it gives the trial one that has become free.
+    While trials end more often than an actor can start, the workers would then never fill.
+    """
+    if (tune := controller()) is None:
+        return set()
+    actors, is_placed = tune._trial_to_actor, tune._actor_manager.is_actor_started
+    return {trial for trial in tune._pending_trials if is_placed(actors.get(trial))}
+
+
 def storage_filesystem() -> Any:
     """The file system of the experiment whose controller is making the present call, or None."""
     return (tune := _calling(_CONTROLLER, "self")) and tune._storage.storage_filesystem

@@ -30,7 +30,7 @@ from ray_warmstart.records.trial import LIVE
 from ray_warmstart.roles import check_roles
 from ray_warmstart.schedulers.roster import Roster, combined_goal, has_checkpoint
 from ray_warmstart.space.parameters import Array
-from ray_warmstart.tune_internals import hold, read_note, write_note
+from ray_warmstart.tune_internals import hold, read_note, starting_trials, write_note
 
 
 class HyperUCBScheduler(HyperBandScheduler):
@@ -176,7 +176,9 @@ class HyperUCBScheduler(HyperBandScheduler):
         limit = self._roster.concurrency
         if resumed and sum(t.status != Trial.PAUSED for t in live.values()) < limit:
             return resumed
-        return next((trial for trial in live.values() if trial.status == Trial.PENDING), None)
+        pending = [trial for trial in live.values() if trial.status == Trial.PENDING]
+        starting = starting_trials() if pending else ()
+        return next((trial for trial in pending if trial not in starting), None)
 
     def has_stopped(self, trial_id: str) -> bool:
         """Whether it cut the trial short."""

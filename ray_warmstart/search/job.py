@@ -96,7 +96,8 @@ class Slots:
         is_limited = any(isinstance(s, ConcurrencyLimiter) for s in internals.searchers(tune))
         if is_limited or os.getenv("TUNE_MAX_PENDING_TRIALS_PG", "auto") != "auto":
             return True
-        room = int(max(min(self._free, unused), 1))
+        starting = len(internals.starting_trials())
+        room = starting + int(max(min(self._free, unused - starting), 1))
         tune.update_max_pending_trials(max(room, pending) + clock.cells)  # so Tune keeps asking
         return pending < room
 

@@ -2,7 +2,9 @@
 
 import json
 import math
+import os
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pytest
 from matplotlib.figure import Figure
 from ray import tune
 
-from ray_warmstart import HyperUCBScheduler, HyperUCBSearch, plots
+from ray_warmstart import HyperUCBScheduler, HyperUCBSearch, SMACSearch, plots
 from tests.schedulers.agreement import both_ways
 from tests.schedulers.simulating import SPACE, training
 
@@ -182,3 +184,37 @@ def test_the_searcher_says_when_its_scheduler_was_left_out(tuner):
     searcher = HyperUCBSearch(HyperUCBScheduler())
     with pytest.warns(UserWarning, match=r"TuneConfig\(scheduler="):
         tuner(lambda config: {"loss": 1}, None, 2, search_alg=searcher).fit()
+
+
+@pytest.mark.parametrize("limit", [None, 2])
+def test_a_worker_that_starts_slowly_is_not_abandoned_for_a_free_one(limit, tuner, tmp_path):
+    class Sleeper(tune.Trainable):
+        """The second actor is ready only once the first has run three trials."""
+
+        def setup(self, config):
+            (tmp_path / f"{os.getpid()}.actor").touch()
+            try:
+                (tmp_path / "first").mkdir()
+            except FileExistsError:
+                self.wait_for("*.step", 3)
+                (tmp_path / "ready").touch()
+
+        def step(self):
+            self.wait_for("*.actor", 2)
+            (tmp_path / f"{self.trial_id}.step").touch()
+            self.wait_for("ready", len([*tmp_path.glob("*.step")]) > 3)
+            time.sleep(0.2)
+            return {"loss": self.config["x"], "done": True}
+
+        def wait_for(self, pattern, count):
+            while len([*tmp_path.glob(pattern)]) < count:
+                time.sleep(0.05)
+
+        def reset_config(self, config):
+            return True
+
+    options = {"search_alg": SMACSearch(seed=0), "max_concurrent_trials": limit}
+    results = tuner(Sleeper, HyperUCBScheduler(), 12, **options).fit()
+    started = {int(path.stem) for path in tmp_path.glob("*.actor")}
+    assert {result.metrics["pid"] for result in results} == started
+    assert len(started) == 2
