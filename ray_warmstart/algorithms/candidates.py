@@ -100,15 +100,13 @@ class Candidates:
                 rows, values = self._top(rows, values)
         return next(iter(rows), None)
 
-    def best_drawn(
-        self, acquisition: Acquisition, density: Acquisition, count: int
-    ) -> Array | None:
-        """The best of `count` random rows, drawn in proportion to the exponential of `density`."""
+    def best_drawn(self, weight: Acquisition, gain: Acquisition, count: int) -> Array | None:
+        """Of `count` rows drawn by their log `weight`, the one with the most weight and gain."""
         if not len(rows := self._pool()):
             return None
-        rows = rows[np.argsort(-density(rows) - self.rng.gumbel(size=len(rows)))]
-        rows = rows[self._meeting(rows, count)]
-        return np.asarray(rows[acquisition(rows).argmax()])
+        order = np.argsort(-(weights := weight(rows)) - self.rng.gumbel(size=len(rows)))
+        drawn = order[self._meeting(rows[order], count)]
+        return np.asarray(rows[drawn[(weights[drawn] + gain(rows[drawn])).argmax()]])
 
     @cached_property
     def _tried(self) -> set[bytes]:

@@ -103,11 +103,16 @@ class _State:
         assert prior is not None
         return Posterior(prior, self.history, [one.odds(self.log) for one in prior.scenarios])
 
-    def acquisition(self, *gains: tuple[float, LogGain]) -> Acquisition:
-        """The product of these gains, each to its power, and of the factors."""
+    def gain(self, *gains: tuple[float, LogGain]) -> Acquisition:
+        """The product of these gains, each to its power, within the other metrics' bounds."""
         space, problem = self.candidates.space, self.problem
-        bounds = problem.others.bounds(space, self.log, self.history, problem.sample)
-        return partial(_total, [*self.weights, bounds.acquisition(gains)])
+        return problem.others.bounds(space, self.log, self.history, problem.sample).acquisition(
+            gains
+        )
+
+    def weighted(self, *terms: Acquisition) -> Acquisition:
+        """The product of these and of the factors."""
+        return partial(_total, [*self.weights, *terms])
 
 
 class BayesianOptimizer:
@@ -191,7 +196,7 @@ class BayesianOptimizer:
         starts = state.posterior.prior.winners
         if deadline is not None:
             starts = np.vstack([starts, deadline.anchor(state.log).repeat(LOOP.anchors, 0)])
-        acquisition = state.acquisition((1, state.posterior.log_improvement))
+        acquisition = state.weighted(state.gain((1, state.posterior.log_improvement)))
         return state.candidates.best(acquisition, starts, LOOP.steps)
 
     def _from_surrogate(self, state: _State, power: float) -> Array | None:
@@ -201,11 +206,11 @@ class BayesianOptimizer:
         if power:
             gains.append((power, state.posterior.log_improvement))
             starts = state.posterior.prior.winners
-        acquisition, rng = state.acquisition(*gains), state.candidates.rng
+        gain, rng = state.gain(*gains), state.candidates.rng
         if state.log.scheduled is not None and rng.random() < LOOP.sampled_share:
             count = int(_log_uniform(rng, LOOP.sampled_rows))
-            return state.candidates.best_drawn(acquisition, partial(_total, state.weights), count)
-        return self.maximise(state.candidates, acquisition, starts, prediction.steps)
+            return state.candidates.best_drawn(state.weighted(), gain, count)
+        return self.maximise(state.candidates, state.weighted(gain), starts, prediction.steps)
 
     def _with_factors(self, state: _State, guidance: Guidance) -> Guidance:
         space, problem = state.candidates.space, state.problem
@@ -226,13 +231,13 @@ class BayesianOptimizer:
 
     def _from_design(self, state: _State) -> Array | None:
         """A Sobol point, moved along the parameters that the weights depend on."""
-        candidates, weights, position = state.candidates, state.weights, len(state.log)
+        candidates, position = state.candidates, len(state.log)
         sobol = qmc.Sobol(len(space := candidates.space), seed=self._seed)
         unit = sobol.random_base2(position.bit_length())[[position]]
         ordered = np.array([not is_unordered(parameter) for parameter in space.parameters])
         if position < LOOP.design:
             unit = np.where(ordered, 0.5 + LOOP.design_width * (unit - 0.5), unit)
-        if (row := candidates.first(space.from_unit(unit))) is None or not weights:
+        if (row := candidates.first(space.from_unit(unit))) is None or not state.weights:
             return row
         origin = space.features(row[None], MIDDLE)
         # Another option is about as far away as a random value of a range.
@@ -241,7 +246,7 @@ class BayesianOptimizer:
         def closeness(rows: Array) -> Array:
             return np.asarray(-((space.features(rows, MIDDLE) - origin) ** 2) @ pulls)
 
-        return candidates.best(partial(_total, [*weights, closeness]), row[None], LOOP.steps)
+        return candidates.best(state.weighted(closeness), row[None], LOOP.steps)
 
 
 def _main_history(space: Space, log: TrialLog) -> History:

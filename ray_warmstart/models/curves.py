@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ray_warmstart.models.forecast import END, SHARES, Forecast, share_below
+from ray_warmstart.models.forecast import END, ROUNDING, SHARES, Forecast, share_below
 from ray_warmstart.models.lengths import LengthReading, length_readings
 from ray_warmstart.models.parameters import TrialFeatures
 from ray_warmstart.records import LARGEST, History, Objective, Report, Status, Trial, TrialLog
@@ -19,9 +19,6 @@ from ray_warmstart.records.trial import CUT_SHORT, LIVE
 from ray_warmstart.roles import Roles, counts_repeats
 from ray_warmstart.space.core import Mask, Space
 from ray_warmstart.space.parameters import Array
-
-ROUNDING = 1 + 1e-9
-"""A trial has reached a budget that exceeds its own by less than this factor."""
 
 _ROWS: WeakKeyDictionary[Trial, tuple[Report, dict[object, Array]]] = WeakKeyDictionary()
 """The rows of each trial, with its latest report when they were computed."""
@@ -81,6 +78,10 @@ class JobCurves:
         evidence = self.finished, numbers, Roles(numbers, log.roles), log.max_budget
         self.readings = length_readings(self.trials, *evidence) if statuses else []
 
+    def firsts(self, reading: LengthReading) -> Array:
+        """The share of its training at which each trial first reported."""
+        return np.array([t.reports[0].budget / reading.length(t.config) for t in self.trials])
+
     def forecast(
         self, objective: Objective, reading: LengthReading
     ) -> tuple[Mask, Forecast | None]:
@@ -92,7 +93,7 @@ class JobCurves:
         past = [_unknown_in((*run,)) for run in self._past_runs if objective.leader is None]
         known = [unknown for unknown in past if unknown is not None]
         prior = np.mean(known, axis=0) if known else None
-        return kept, Forecast(table[kept], self.features.X[kept], prior)
+        return kept, Forecast(table[kept], self.features.X[kept], self.firsts(reading)[kept], prior)
 
 
 def row_of(trial: Trial, objective: Objective, length: float, is_finished: bool = False) -> Array:

@@ -18,6 +18,8 @@ from ray_warmstart.space.parameters import Array
 SHARES = 2.0 ** -np.array([8, 7, 6, 5, 4, 3.5, 3, 2.5, 2, 1.5, 1, 0.5, 0])
 """The shares of a whole training at which trials are compared. A stage is an index into these."""
 END = len(SHARES) - 1
+ROUNDING = 1 + 1e-9
+"""A trial has reached a budget that exceeds its own by less than this factor."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,12 @@ class ForecastSettings:
 
     Attributes:
         power: After a share u of its training, 1 - u**power of a final score's variance is unknown.
-        prior_trials: That assumption counts as so many finished trials.
+        power_pairs: That power counts as so many pairs of one trial's scores, against those seen.
+        caution: The power that the job shows is multiplied by this, since ranks hold less among
+            the best trials. On 8 workers, the development tasks' regret is 0.12 with 1 or with a
+            fixed power of 0.4, and 0.10 with this, a gain of under two standard errors.
+        correlations: The least and most that scores are taken to keep when a training doubles.
+        prior_trials: The variance that the power gives counts as so many finished trials.
         range_trials: So many are taken to span the whole range of scores.
         score_variance: The prior variance of the intercept, and of the weight on the score.
         change_variance: That of the weight on the score's recent change.
@@ -35,10 +42,13 @@ class ForecastSettings:
             Like the variances, it is multiplied by the share that is unknown.
     """
 
-    power: float = 0.4
+    power: float = 0.8
+    power_pairs: float = 8
+    caution: float = 2
+    correlations: tuple[float, float] = (0.1, 0.975)
     prior_trials: float = 4
     range_trials: float = 0.5
-    score_variance: float = 0.03
+    score_variance: float = 0.3
     change_variance: float = 0.5
     config_variance: float = 0.3
     experience_weight: float = 0.3
@@ -55,6 +65,8 @@ class Forecast:
             has reached, and has at least the first.
         X: A row for each trial: the log regret that experience expects of it, less the mean, and
             then its parameters' normal scores. Unknown values are 0.
+        firsts: The share of its training at which each trial first reported. The stages before
+            that only repeat the report.
         prior: For each stage before the end, the variance that was unknown there in earlier jobs.
 
     Attributes:
@@ -62,14 +74,14 @@ class Forecast:
         means, variances: Of each trial's final score.
     """
 
-    def __init__(self, table: Array, X: Array, prior: Array | None = None) -> None:
+    def __init__(self, table: Array, X: Array, firsts: Array, prior: Array | None = None) -> None:
         self.stages: NDArray[np.intp] = (~np.isnan(table)).sum(axis=1) - 1
-        self._default = 1 - SHARES**FORECAST.power
-        self._prior, self._X = self._default if prior is None else prior, X
         losses = completed(table).T
         self._sorted = np.sort(losses)
         self._scores = np.array([*map(normal_scores, losses, self._sorted)])
         self._sorted_scores = np.sort(self._scores)
+        self._default = 1 - SHARES ** _power(self._scores, firsts, self.stages)
+        self._prior, self._X = self._default if prior is None else prior, X
         self._regressions: dict[int, tuple[Array, float]] = {}
         self.means, self.variances = self._scores[END].copy(), np.zeros(len(table))
         for stage in np.unique(self.stages[self.stages < END])[::-1].tolist():
@@ -154,6 +166,21 @@ def share_below(scores: Array) -> Array:
     from scipy.special import ndtr
 
     return np.asarray(ndtr(scores))
+
+
+def _power(scores: Array, firsts: Array, stages: NDArray[np.intp]) -> float:
+    """`ForecastSettings.power` for a job, from how scores change when a training's length doubles.
+
+    Their squared correlation is then 2**-power. It shows long before any trial has finished.
+    """
+    counts, correlations = [FORECAST.power_pairs], [2 ** (-FORECAST.power / FORECAST.caution / 2)]
+    for stage, later in enumerate(SHARES.searchsorted(2 * SHARES[SHARES <= 0.5] / ROUNDING)):
+        pairs = scores[[stage, later]][:, (firsts <= SHARES[stage] * ROUNDING) & (stages >= later)]
+        if pairs.size and np.ptp(pairs, axis=1).all():
+            counts.append(pairs.shape[1] - 1)
+            correlations.append(np.corrcoef(pairs)[0, 1])
+    correlation = np.clip(np.average(correlations, weights=counts), *FORECAST.correlations)
+    return float(-2 * np.log2(correlation) * FORECAST.caution)
 
 
 def _earlier(stage: int) -> int:

@@ -129,7 +129,7 @@ def test_a_real_tuner_keeps_its_goal_through_a_restore(is_ours, tuner, tmp_path)
                 raise RuntimeError("the driver dies")
 
     goal = {"metric": ["score", "cost/size"], "mode": ["max", "min"]}
-    steps = {(0.5, 0.0): 3, (0.1, 0.0): 3, (0.6, 0.9): 1, (0.95, 0.0): 1, (0.3, 0.0): 3}
+    steps = {(0.5, 0.0): 3, (0.1, 0.0): 3, (0.6, 0.9): 1, (0.95, 0.0): 2, (0.3, 0.0): 3}
     points = [{"x": x, "y": y} for x, y in steps]
     bounds = {"outcome_constraints": ["cost/size <= 0.8"]}
     scheduler = HyperUCBScheduler(max_t=3, reduction_factor=50, **bounds, **goal)

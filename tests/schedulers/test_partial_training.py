@@ -66,7 +66,9 @@ def test_a_trial_that_ends_itself_early_has_its_final_loss(repeats_last_result):
 def test_a_copy_suggests_the_same_in_the_middle_of_a_schedule(kind):
     searcher = kind(SPACE, "loss", "min", seed=0)
     replay(HyperUCBScheduler(max_t=27), 100, 4, searcher=searcher).run(40)
-    assert pickle.loads(pickle.dumps(searcher)).suggest("next") == searcher.suggest("next")
+    copy = pickle.loads(pickle.dumps(searcher))
+    copy.study.log.scheduled = searcher.study.log.scheduled  # as its restored scheduler would
+    assert copy.suggest("next") == searcher.suggest("next")
 
 
 @pytest.mark.parametrize("kind", SEARCHERS)

@@ -86,10 +86,9 @@ def test_a_restored_experiment_ends_as_an_uninterrupted_one(method, moment):
     whole, broken = (replay(make(), 17, 1, searcher="own") for _ in range(2))
     restore(broken.run(moment), make(), np.random.default_rng(moment))
     configs = [{t.trial_id: t.config for t in one.run().trials} for one in (whole, broken)]
-    # The default method fits its model afresh, which may move a close decision by one report.
-    moved = [abs(trial.steps - whole.trials[int(trial.trial_id)].steps) for trial in broken.trials]
+    steps = [{t.trial_id: t.steps for t in one.trials} for one in (whole, broken)]
     assert configs[0] == configs[1]
-    assert sum(moved) <= (method == "asynchronous")
+    assert steps[0] == steps[1]
     assert len(broken.reports) == sum(trial.steps for trial in broken.trials)
 
 

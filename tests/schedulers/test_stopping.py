@@ -31,6 +31,17 @@ def shuffled(steps, rng):
     return training(steps, objective=lambda config, step: rng.random())
 
 
+def wandering(steps, power, seed):
+    """Ranks at a share u of the training explain u**power of the variance of the final ones."""
+    rng, variances = np.random.default_rng(seed), (np.arange(steps + 1) / steps) ** power
+
+    def train(config):
+        walk = rng.normal(0, np.sqrt(np.diff(variances))).cumsum()
+        return [(1, {"loss": value + 10 / step}) for step, value in enumerate(walk.tolist(), 1)]
+
+    return train
+
+
 def trained(experiment):
     return sum(trial.steps for trial in experiment.run().trials)
 
@@ -96,6 +107,16 @@ def test_trials_go_further_where_early_ranks_do_not_hold():
     assert not_held > 1.3 * held
 
 
+def test_the_first_wave_shows_how_far_ranks_hold_before_any_trial_has_finished():
+    def stopped(power, seed):
+        train, searcher = wandering(40, power, seed), RandomSearch(SPACE, 0)
+        trials = Replay(train, HyperUCBScheduler(max_t=40), searcher, 32).run(8).trials
+        return sum(trial.is_finished() for trial in trials[:32])
+
+    not_held, held = (sum(stopped(power, seed) for seed in range(3)) for power in (2, 0.05))
+    assert not_held < 0.75 * held
+
+
 def test_stored_runs_show_how_far_early_ranks_hold(tmp_path):
     def search(store, train, scheduler, name):
         points = [*map(RandomSearch(SPACE, 0).suggest, range(24))]
@@ -116,7 +137,7 @@ def test_stored_runs_show_how_far_early_ranks_hold(tmp_path):
 def test_it_takes_more_evidence_to_stop_a_trial_that_no_other_could_replace(limits):
     def first_wave(**options):
         scheduler, searcher = HyperUCBScheduler(max_t=27), RandomSearch(SPACE, 0)
-        trials = Replay(training(27), scheduler, searcher, 16, **options).run(8).trials
+        trials = Replay(wandering(27, 0.3, 0), scheduler, searcher, 16, **options).run(8).trials
         return sum(trial.is_finished() for trial in trials[:16])
 
     assert first_wave(**limits) < 0.7 * first_wave()
@@ -155,7 +176,7 @@ def test_a_trial_that_cannot_end_in_time_stops_no_other(deadline, finishes):
         return [(seconds + wait * (t == 1), {"loss": config["x"] + 1 / t}) for t in range(1, 21)]
 
     searcher = SMACSearch({"x": SPACE["x"]}, "loss", "min", [{"x": x / 8} for x in range(8)])
-    scheduler = HyperUCBScheduler(max_t=20, grace_period=2, reduction_factor=100)
+    scheduler = HyperUCBScheduler(max_t=20, grace_period=2, reduction_factor=1000)
     trials = Replay(train, scheduler, searcher, 8, 8, deadline=deadline).run().trials
     assert (trials[1].steps == 20) == finishes
 

@@ -37,7 +37,8 @@ class StoppingSettings:
         recent: A new trial is expected to be like the latest so many.
         reported: A trial is judged from the stage by which this share of the trials first report.
         refit_share: The model is fitted again when this share of the trials has reached a stage,
-        few_at_stage: and for each trial at a stage that fewer than so many have reached.
+        few_at_stage: for each trial at a stage that fewer than so many have reached,
+        always_fitted: and for every decision until there are so many trials.
     """
 
     worth: float = 0.8
@@ -50,6 +51,7 @@ class StoppingSettings:
     reported: float = 0.9
     refit_share: float = 0.25
     few_at_stage: int = 4
+    always_fitted: int = 20
 
 
 STOPPING = StoppingSettings()
@@ -112,7 +114,7 @@ class StoppingRule:
     def _fit(self) -> None:
         curves = JobCurves(((trial, trial.status) for trial in self._trials()), self._log)
         self._standings = [_Standings(curves, reading, self._goal) for reading in curves.readings]
-        self._changes_left = STOPPING.refit_share * len(curves.trials)
+        self._changes_left = STOPPING.refit_share * (len(curves.trials) - STOPPING.always_fitted)
         self._ends_left = (REFIT_GROWTH - 1) * curves.finished.sum()
 
     def _has_diverged(self, trial: Trial) -> bool:
@@ -154,7 +156,7 @@ class _Standings:
         self._needed = (seconds - [trial.seconds for trial in curves.trials]) * ~curves.finished
         self._is_going = curves.finished | [trial.status in LIVE for trial in curves.trials]
         # Before most trials' first report, a long trial would be compared with their later results.
-        firsts = np.divide([trial.reports[0].budget for trial in curves.trials], lengths)
+        firsts = curves.firsts(reading)
         self._first_stage = max(stage_at(np.quantile(firsts, STOPPING.reported, method="lower")), 0)
 
     def is_due(self, trial: Trial, before: float) -> bool:
@@ -221,7 +223,7 @@ def is_clearly_behind(
         counts = np.arange(1, len(losses) + 1)
         means = np.clip(losses, -LARGEST, LARGEST).cumsum() / counts
         table.append(at_stages(counts / folds, means, len(losses) >= folds))
-    forecast = Forecast(np.array(table), np.zeros((len(table), 1)))
+    forecast = Forecast(np.array(table), np.zeros((len(table), 1)), np.full(len(table), 1 / folds))
     price = worth * (1 - len(own) / folds) * _new_trial_gain(forecast)
     return bool(
         _bound(forecast.means[-1], forecast.variances[-1], price) > forecast.means[:-1].min()
