@@ -9,9 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice, product
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -64,18 +62,11 @@ def search(
     deadline = job.trainings and job.trainings * problem.seconds
     # That baseline's paused trials would count towards `max_concurrent_trials`.
     limit = None if method == "one-epoch" else job.workers
-    # With a searcher that is not ours, our scheduler reads the time itself.
-    clock = SimpleNamespace(monotonic=lambda: 0)
-    with (
-        plugins(method, problem, job, seed) as (searcher, scheduler),
-        patch("ray_warmstart.clock.time", clock),
-        threadpool_limits(1),
-    ):
+    with plugins(method, problem, job, seed) as (searcher, scheduler), threadpool_limits(1):
         timing = {"startup": startup * problem.seconds, "deadline": deadline}
         draws = 0 if deadline and job.workers <= FEW_WORKERS else trials
         train = problem.trainer(draws, deadline or math.inf)
         replay = Replay(train, scheduler, searcher, job.workers, trials, limit, **timing)
-        clock.monotonic = lambda: replay.now
         replay.run()
     times, reported = [t for t, _ in replay.reports], [result for _, result in replay.reports]
     if deadline:

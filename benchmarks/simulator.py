@@ -12,10 +12,11 @@ import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
+from unittest.mock import patch
 
 from ray.tune.experiment import Trial
 from ray.tune.search import ConcurrencyLimiter, Searcher
@@ -114,15 +115,16 @@ class Replay:
         count = samples if samples < math.inf else -1
         self._spec = {"stop": {}, "num_samples": count, "time_budget_s": deadline}
         self.search_alg.searcher.set_search_properties(None, None, {}, **self._spec)
-        scheduler.set_search_properties("loss", "min", **self._spec)
+        self._begin(scheduler)
 
     def run(self, seconds: float = math.inf) -> Replay:
         """Until the trials are done or the time is up. Raises where Tune would hang."""
         seconds = min(seconds, self.deadline or math.inf)
-        while self._fill() and self._events[0][0] <= seconds:
-            self.busy += len(self._events) * (self._events[0][0] - self.now)
-            self.now, _, trial = heapq.heappop(self._events)
-            self._report(trial)
+        with self._clock():
+            while self._fill() and self._events[0][0] <= seconds:
+                self.busy += len(self._events) * (self._events[0][0] - self.now)
+                self.now, _, trial = heapq.heappop(self._events)
+                self._report(trial)
         if not self._events and not (
             self.search_alg.is_finished() and all(trial.is_finished() for trial in self.trials)
         ):
@@ -132,7 +134,7 @@ class Replay:
     def restore(self, scheduler: Any, trials: list[StandIn]) -> None:
         """As `Tuner.restore` does, with a scheduler that knows nothing and copies of the trials."""
         self.scheduler, self.trials, self._pending, self._events = scheduler, [], deque(), []
-        scheduler.set_search_properties("loss", "min", **self._spec)
+        self._begin(scheduler)
         for trial in trials:
             trial.status = trial.status if trial.is_finished() else Trial.PENDING
             self._add(trial)
@@ -157,6 +159,14 @@ class Replay:
         trial.status = status
         if trial.is_finished():
             self.ends.append(len(self.reports))
+
+    def _begin(self, scheduler: Any) -> None:
+        with self._clock():
+            scheduler.set_search_properties("loss", "min", **self._spec)
+
+    def _clock(self) -> AbstractContextManager[Any]:
+        """With a searcher that is not ours, our scheduler reads the time itself."""
+        return patch("ray_warmstart.clock.time", SimpleNamespace(monotonic=lambda: self.now))
 
     @contextmanager
     def _timed(self, plugin: str) -> Iterator[None]:

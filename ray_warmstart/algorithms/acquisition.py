@@ -80,8 +80,8 @@ class OtherMetrics:
         bounds = [None for _ in goal.objectives] + [
             sign(c.mode) * c.bound for c in goal.constraints
         ]
-        # A metric's prior is of its first mention, and would mislead a bound on its other side.
-        own = {(o.metric, o.mode): priors.get(o.metric) for o in _first_mentions(goal)}
+        # A prior would mislead a bound on its metric's other side.
+        own = {(metric, o.mode): priors.get(metric) for metric, o in goal.by_metric.items()}
         self._models = [
             (objective, bound, OutcomeModel(own.get((objective.metric, objective.mode)), bound))
             for objective, bound in zip(goal.measured, bounds, strict=True)
@@ -120,10 +120,6 @@ class OtherMetrics:
                 rivals = rivals & (values <= bounds[:, None])
         distinct, sets = np.unique(rivals, axis=0, return_inverse=True)
         return Bounds([f for f, _ in limits], [b for _, b in limits], distinct, sets.ravel())
-
-
-def _first_mentions(goal: Goal) -> list[Objective]:
-    return [*{objective.metric: objective for objective in goal.measured[::-1]}.values()]
 
 
 def _values(fit: FittedOutcome, history: History, rows: Array) -> Array:

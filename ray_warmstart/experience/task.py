@@ -165,6 +165,16 @@ class Task:
         )
 
 
+def briefly_described(task: Task, X: Any, y: Any, kind: Kind | None) -> Task:
+    """With a table's statistics, but none of the fits that `Task.from_data` makes on it."""
+    from ray_warmstart.encoders.encoder import PROBES
+    from ray_warmstart.encoders.probes import statistics
+    from ray_warmstart.encoders.sample import draw_sample
+
+    sample = draw_sample(X, y, kind)
+    return replace(task, kind=sample.kind, descriptions={PROBES: statistics(sample)})
+
+
 def _scales(sample: Sample, sample_weight: Any) -> dict[str, float]:
     """The logarithms of the mean weight, and of a target's scale that the probes would clip."""
     scales = {}

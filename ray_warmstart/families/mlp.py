@@ -8,7 +8,7 @@ import numpy as np
 from ray import tune
 
 from ray_warmstart.checks import is_number
-from ray_warmstart.families.family import Family, log, spellings
+from ray_warmstart.families.family import Family, in_units, log, spellings
 from ray_warmstart.space.columns import Columns
 from ray_warmstart.space.matching.sources import Vocabulary
 from ray_warmstart.space.parameters import Array
@@ -48,33 +48,30 @@ def _shape(layers: Any) -> tuple[float, int]:
     return sum(widths) / len(widths), len(widths)
 
 
-MLP = Family(
-    space,
-    Vocabulary(
-        defaults={
-            "hidden_layer_sizes": (100,),
-            "activation": "relu",
-            "alpha": 0.0001,
-            "learning_rate_init": 0.001,
-            "batch_size": 200,
-            "max_iter": 200,
-        },
-        untuned={
-            "solver": "adam",
-            "learning_rate": "constant",
-            "early_stopping": False,
-            "momentum": 0.9,
-            "beta_1": 0.9,
-            "beta_2": 0.999,
-            "epsilon": 1e-8,
-            "power_t": 0.5,
-            "tol": 0.0001,
-            "n_iter_no_change": 10,
-            "validation_fraction": 0.1,
-        },
-        aliases=spellings(learning_rate_init="lr", max_iter="epochs"),
-        words={"batch_size": {"auto": 200}},
-        hint="mlp",
-    ),
-    coordinates,
+_VOCABULARY = Vocabulary(
+    defaults={
+        "hidden_layer_sizes": (100,),
+        "activation": "relu",
+        "alpha": 0.0001,
+        "learning_rate_init": 0.001,
+        "batch_size": 200,
+        "max_iter": 200,
+    },
+    untuned={
+        "solver": "adam",
+        "learning_rate": "constant",
+        "early_stopping": False,
+        "momentum": 0.9,
+        "beta_1": 0.9,
+        "beta_2": 0.999,
+        "epsilon": 1e-8,
+        "power_t": 0.5,
+        "tol": 0.0001,
+        "n_iter_no_change": 10,
+        "validation_fraction": 0.1,
+    },
+    aliases=spellings(learning_rate_init="lr", max_iter="epochs"),
+    words={"batch_size": {"auto": 200}},
+    hint="mlp",
 )
+MLP = Family(space, in_units(_VOCABULARY, lambda weight, **_: {"alpha": weight}), coordinates)

@@ -100,6 +100,11 @@ class Goal:
         return (*self.objectives, *self.constrained)
 
     @property
+    def by_metric(self) -> dict[str, Objective]:
+        """Each metric's first mention in `measured`, which sets the direction of its prior."""
+        return {m: next(o for o in self.measured if o.metric == m) for m in self.metrics}
+
+    @property
     def metrics(self) -> list[str]:
         """Every metric that a trial should report, the objectives first."""
         return [*dict.fromkeys(o.metric for o in self.measured)]

@@ -59,10 +59,13 @@ class Recipe:
     Attributes:
         weight_factor: XGBoost makes no split that gains less than 1e-6, whatever its parameters.
             So it is fitted with its weights and penalties multiplied by this.
+        standardises: No parameter frees a perceptron of its target's unit. So it is fitted to the
+            standardised target, and its last layer is then scaled back.
     """
 
-    params: Params
+    params: Params = field(default_factory=dict)
     weight_factor: float = 1
+    standardises: bool = False
 
 
 @dataclass(frozen=True)
@@ -177,14 +180,10 @@ def _stops_early(model: Any, fit_params: Params) -> bool:
 def _fitting(
     estimator: Any, recipe: Recipe, validation: Callable[..., Any] | None
 ) -> Iterator[Any]:
-    """The model at a pipeline's end, whose `fit` meanwhile takes the transformed rows apart."""
+    """The model at a pipeline's end, whose `fit` meanwhile adapts the transformed rows."""
     model = _last_step(estimator)
-    if not _is_booster(model):
-        yield model
-        return
-    own_fit = model.fit
 
-    def fit(X: Any, y: Any, **params: Any) -> Any:
+    def fit_booster(X: Any, y: Any, **params: Any) -> Any:
         del model.fit
         settings, factor = model.get_params(deep=False), recipe.weight_factor
         penalties = {name: settings.get(name) for name in XGBOOST_PENALTIES if factor != 1}
@@ -197,14 +196,26 @@ def _fitting(
         is_given = any(params.get(name) is not None for name in VALIDATION)
         if validation is not None and not is_given and _stops_early(model, params):
             X, y, params = _held_out(model, X, y, params, validation(y, is_classifier(model)))
-        own_fit(X, y, **params)
+        model.fit(X, y, **params)
         return model.set_params(**penalties) if penalties else model
 
-    model.fit = fit
+    def fit_perceptron(X: Any, y: Any, **params: Any) -> Any:
+        del model.fit
+        y = np.asarray(y, dtype=float)
+        mean, scale = y.mean(axis=0), np.where(np.ptp(y, axis=0), y.std(axis=0), 1)
+        model.fit(X, (y - mean) / scale, **params)
+        model.coefs_[-1] = model.coefs_[-1] * scale
+        model.intercepts_[-1] = model.intercepts_[-1] * scale + mean
+        return model
+
+    if _is_booster(model):
+        model.fit = fit_booster
+    elif recipe.standardises and hasattr(model, "hidden_layer_sizes"):
+        model.fit = fit_perceptron
     try:
         yield model
     finally:
-        vars(model).pop("fit", None)
+        getattr(model, "__dict__", {}).pop("fit", None)
 
 
 def _held_out(model: Any, X: Any, y: Any, params: Params, held: Any) -> tuple[Any, Any, Params]:

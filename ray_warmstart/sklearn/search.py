@@ -24,10 +24,7 @@ from sklearn.model_selection import RandomizedSearchCV, check_cv
 from sklearn.utils import check_random_state, get_tags, indexable
 
 from ray_warmstart.checks import check_budget, check_count, is_number, listed
-from ray_warmstart.encoders import probes
-from ray_warmstart.encoders.encoder import PROBES
-from ray_warmstart.encoders.sample import draw_sample
-from ray_warmstart.experience.task import Task
+from ray_warmstart.experience.task import Task, briefly_described
 from ray_warmstart.families import MODELS
 from ray_warmstart.records.run import Kind, Run
 from ray_warmstart.search.warm_start import WarmStartSearch
@@ -255,9 +252,7 @@ class WarmStartSearchCV(RandomizedSearchCV):  # type: ignore[misc]
             with suppress(ValueError, TypeError), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 if budget and budget < BRIEF_SECONDS and self.experience is None:
-                    sample = draw_sample(job.X, job.y, kind)
-                    sizes = {PROBES: probes.statistics(sample)}
-                    task = replace(task, kind=sample.kind, descriptions=sizes)
+                    task = briefly_described(task, job.X, job.y, kind)
                 else:
                     task = Task.from_data(job.X, job.y, model=task.model, name=task.name, kind=kind)
         scales = {name: math.log10(scale) for name, scale in plan.scales.items()}

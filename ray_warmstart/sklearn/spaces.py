@@ -92,6 +92,7 @@ class Branch:
         nearest: and the configuration of `grid` that stands for them.
         starts: Parts of configurations that experience would not suggest, but should be tried.
         scales: The sizes of the target, weights and features that `grid` is in units of.
+        recipe: How its candidates are fitted, whatever their parameters.
     """
 
     grid: dict[str, Any]
@@ -100,7 +101,7 @@ class Branch:
     nearest: Params = field(default_factory=dict)
     starts: Sequence[Params] = ()
     scales: Mapping[str, float] = field(default_factory=dict)
-    weight_factor: float = 1
+    recipe: Recipe = field(default_factory=Recipe)
 
 
 class Plan:
@@ -143,8 +144,8 @@ class Plan:
     def recipe(self, config: Params) -> Recipe:
         config = config[BRANCH] if self._is_nested else config
         params = {key: value for key, value in config.items() if key in self._keys}
-        factors = (b.weight_factor for b in self._all if b.grid.keys() == params.keys())
-        return Recipe(params, next(factors, 1))
+        recipes = (b.recipe for b in self._all if b.grid.keys() == params.keys())
+        return replace(next(recipes, Recipe()), params=params)
 
     def _config(self, params: Params) -> Params:
         return {BRANCH: params} if self._is_nested else params
@@ -207,7 +208,6 @@ class Plan:
             space[name] = replace(space[name], high=highest)
             nearest[name] = min(nearest[name], highest)
         never_samples = {"subsample", "colsample_bytree"} <= limits.keys()  # so it cannot be fitted
-        gain = self._weight * shape.scales["target"] ** 2
 
         def named(params: Params) -> Params:
             return {model.prefix + name: value for name, value in params.items()}
@@ -219,14 +219,23 @@ class Plan:
             nearest=given | named(nearest),
             starts=[given | named(start)] if start else [],
             scales=shape.scales,
-            weight_factor=1 / rounded(gain) if model.kind == "xgboost" and gain < SMALL_GAIN else 1,
+            recipe=_recipe(model, **shape.scales),
         )
 
     def _scales(self, model: Model, inputs: Inputs) -> dict[str, float]:
-        is_squared = model.settings().get("objective") in SQUARED_ERROR
+        settings = model.settings()
+        is_squared = (
+            settings.get("objective") in SQUARED_ERROR and settings.get("loss") != "poisson"
+        )
         target = inputs.target_scale() if is_regressor(model.estimator) and is_squared else 1
         scales = {"target": target, "weight": self._weight}
         return scales | ({"variance": inputs.variance()} if model.kind == "svm" else {})
+
+
+def _recipe(model: Model, target: float, weight: float, **_: float) -> Recipe:
+    if model.kind == "xgboost" and (gain := weight * target**2) < SMALL_GAIN:
+        return Recipe(weight_factor=1 / rounded(gain))
+    return Recipe(standardises=model.kind == "mlp" and rounded(target) != 1)
 
 
 def _allowed(model: Model, inputs: Inputs, shape: TableShape) -> dict[str, Any]:

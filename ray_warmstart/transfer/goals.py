@@ -51,9 +51,7 @@ class GoalExperience:
 
     def optimizer(self, seed: int, make: Callable[..., Optimizer]) -> Optimizer:
         """One that repeats the best of the task's last run, then follows each metric's prior."""
-        found = {
-            objective.metric: self._prior(objective) for objective in self._goal.measured[::-1]
-        }
+        found = {metric: self._prior(o) for metric, o in self._goal.by_metric.items()}
         priors = {metric: prior for metric, prior in found.items() if prior is not None}
         is_plain = self._goal.is_plain or self.quality.options.strategy == "nearest"
         return self.quality.optimizer(
@@ -89,7 +87,7 @@ class GoalExperience:
 
     def _prior(self, objective: Objective) -> Prior | None:
         quality = self.quality
-        if objective is self._first:
+        if objective == self._first:
             return quality.mixture.prior() if quality.mixture.runs else None
         runs = [found for run in self._own if (found := self._measuring(run, objective))]
         source = OwnRuns(select(quality.task, runs, objective.metric), quality.embedding)

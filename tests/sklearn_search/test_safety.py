@@ -13,6 +13,7 @@ from sklearn.datasets import load_diabetes, make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit, cross_val_score
+from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
@@ -37,10 +38,12 @@ def fitted(estimator, X, y, n_iter=3, scoring=None, **params):
         XGB,
         LGBMRegressor(n_estimators=20, **LIGHT),
         SVR(),
+        MLPRegressor(max_iter=60, random_state=0),
         TransformedTargetRegressor(XGB, transformer=StandardScaler()),
     ],
-    ids=["xgboost", "lightgbm", "svr", "wrapped"],
+    ids=["xgboost", "lightgbm", "svr", "mlp", "wrapped"],
 )
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_results_do_not_depend_on_the_unit_of_the_target_or_the_weights(estimator):
     # Inside a wrapper that clones it, XGBoost's own threshold holds for tiny weights.
     lightest = 1e-3 if isinstance(estimator, TransformedTargetRegressor) else 1e-7
