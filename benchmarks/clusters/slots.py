@@ -6,6 +6,7 @@ import math
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -64,14 +65,10 @@ class AfterWindow(tune.Stopper):
 
 
 def slots(count: int) -> Iterator[Row]:
-    """On one Ray with `count` logical CPUs."""
-    ray.init(address="local", num_cpus=count, include_dashboard=False)
-    try:
-        for limit in (count, None):
-            for is_ours in (False, True):
-                yield _fit(is_ours, count, limit)
-    finally:
-        ray.shutdown()
+    """Each on a new Ray with `count` logical CPUs."""
+    for limit, is_ours in product((count, None), (True, False)):
+        with ray.init(address="local", num_cpus=count, include_dashboard=False):
+            yield _fit(is_ours, count, limit)
 
 
 def _fit(is_ours: bool, count: int, limit: int | None) -> Row:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,9 @@ from ray_warmstart.builder.trainers.boosting import Monitor, Stopping
 
 PARTS, REFERENCE_TRIALS = 4, 60
 LARGE_TABLES, CELLS = 6, 700_000
-"""A large table is cut until its rows, times its columns plus 8, are this many."""
+"""A large table is cut until its rows, times its columns plus 8, are this many,"""
+FEWEST_ROWS = 5000
+"""but to no fewer rows than these."""
 LONGEST = 200
 """No fit of a booster may take longer than so many default fits."""
 EARLY_STOPPING = {"n_estimators": 5000, "early_stopping_rounds": 50}
@@ -172,25 +174,54 @@ def _small(source: str, data: Path, is_development: bool) -> Iterator[Problem]:
 
 
 def _large(model: str, data: Path, is_development: bool) -> Iterator[Problem]:
-    """Half of the tables have the wide space, and half `search_space`.
+    """Half of the tables have the wide space, and half `search_space`."""
+    paths = sorted((data / "large").glob("*.parquet")) if is_development else _seen_tables(data)
+    for i, path in enumerate(paths):
+        fits = Fits(path, model, _cut)
+        problem = _booster(fits, is_wide=(i // 2 % 2 == 1) == (model == "lightgbm"))
+        key = f"{model}/{problem.name}"
+        yield replace(problem, scale=partial(_scale, key, problem.space, fits.boost))
 
-    The unit of time is a default fit: 100 rounds with the library's defaults.
+
+def _fresh(data: Path, is_development: bool) -> Iterator[Problem]:
+    """Tables that shaped no rule. They take turns at the two spaces and the two libraries."""
+    paths = [path for path in held_out(data, "big") if path not in _seen_tables(data)]
+    paths += held_out(data, "tables", "held_out and name in ('computers', 'puma8NH')")
+    for i, path in enumerate(() if is_development else paths):
+        fits = Fits(path, [*WIDE][i // 2 % 2], _cut)
+        problem = _booster(fits, is_wide=i % 2 == 0)
+        yield replace(problem, name=f"{problem.name}/{fits.model}")
+
+
+def _flights(data: Path, is_development: bool) -> Iterator[Problem]:
+    """This table was used in development, so it is not held out."""
+    path = data / "large" / "flight-delay.parquet"
+    yield _booster(Fits(path, "xgboost", lambda _: Limits(rows=60_000)), is_wide=True)
+
+
+def _seen_tables(data: Path) -> list[Path]:
+    return held_out(data, "big", "held_out and not classes > 2")[:LARGE_TABLES]
+
+
+def _cut(table: Table) -> Limits:
+    return Limits(rows=max(CELLS // (table.X.shape[1] + 8), FEWEST_ROWS * table.outputs))
+
+
+def _booster(fits: Fits, *, is_wide: bool) -> Problem:
+    """The unit of time is a default fit: 100 rounds with the library's defaults.
+
+    Regret is the share by which a loss exceeds that fit's.
     """
-    paths = held_out(data, "big", "held_out and not classes > 2")
-    for i, path in enumerate(paths[LARGE_TABLES:] if is_development else paths[:LARGE_TABLES]):
-        is_wide = (i // 2 % 2 == 1) == (model == "lightgbm")
-        space = WIDE[model] | EARLY_STOPPING if is_wide else search_space(model)
-        name = f"{'wide' if is_wide else 'ours'}/{path.stem}"
-        fits = Fits(path, model, lambda table: Limits(rows=CELLS // (table.X.shape[1] + 8)))
-        unit = np.median([fits.boost({"n_estimators": 100})[0][0] for _ in range(3)])
-        yield Problem(
-            name,
-            space,
-            partial(_until_deadline, fits, LONGEST * unit),
-            partial(_scale, f"{model}/{name}", space, fits.boost),
-            seconds=unit,
-            starts=warm(lambda fits=fits: fits.task),
-        )
+    defaults = [fits.boost({"n_estimators": 100})[0] for _ in range(3)]
+    unit, loss = np.median([seconds for seconds, _ in defaults]), defaults[0][1]["unseen"]
+    return Problem(
+        f"{'wide' if is_wide else 'ours'}/{fits.path.stem}",
+        WIDE[fits.model] | EARLY_STOPPING if is_wide else search_space(fits.model),
+        partial(_until_deadline, fits, LONGEST * unit),
+        lambda: (loss, 2 * loss),
+        seconds=unit,
+        starts=warm(lambda: fits.task),
+    )
 
 
 def _until_deadline(
@@ -207,3 +238,4 @@ def _until_deadline(
 
 SMALL = {source: partial(_small, source) for source in ("lightgbm", "aliases")}
 LARGE = {model: partial(_large, model) for model in WIDE}
+LARGE |= {"fresh": _fresh, "flights": _flights}

@@ -1,6 +1,6 @@
 """Whole searches of LightGBM by cross-validation, judged by the refitted winner on unseen rows.
 
-    python -m benchmarks.sklearn_search.searches DATA [--methods NAME...] [--jobs COUNT]
+    python -m benchmarks.sklearn_search.searches DATA [--methods NAME...] [--tables NAME:ROWS...]
 
 Each result is appended to one file, and what that holds is not run again. The jobs go seed
 by seed and from the cheapest table up. Of this package only `WarmStartSearchCV` is used, so an
@@ -43,6 +43,8 @@ TABLES = (
 )
 """Held out of the built-in experience. The first ten shaped no rule, and are in the order of their
 columns times their trees in a round. The last two were seen in the clock suite."""
+LARGER = {"big/vote-2016": 20_000, "big/give-me-some-credit": 50_000, "big/canopy-height": 100_000}
+"""Three of them again, with so many rows."""
 ROWS, TEST_ROWS, FOLDS, SEEDS, TPE_TRIALS, BUDGET_SHARE = 5000, 20_000, 5, 3, 40, 1 / 20
 RESULTS = Path(__file__).parents[1] / "results" / "sklearn_search.csv"
 
@@ -129,7 +131,7 @@ METHODS: dict[str, Callable[[Problem], Any]] = {
 
 
 def results() -> pd.DataFrame:
-    return pd.read_csv(RESULTS, index_col=["seed", "table", "method"])
+    return pd.read_csv(RESULTS, index_col=["seed", "table", "rows", "method"])
 
 
 def _timed(function: Callable[..., Any], spent: list[float]) -> Callable[..., Any]:
@@ -142,17 +144,17 @@ def _timed(function: Callable[..., Any], spent: list[float]) -> Callable[..., An
     return timed
 
 
-def measure(path: Path, seed: int, method: str) -> tuple[float, float, float]:
+def measure(path: Path, rows: int, seed: int, method: str) -> tuple[float, float, float]:
     """The loss on unseen rows, the search's processor time, and its part outside LightGBM.
 
     Processor time is every clock's time too. Each search loads the built-in runs afresh.
     """
-    X = pd.read_parquet(path).iloc[: ROWS + TEST_ROWS]
+    X = pd.read_parquet(path).iloc[: rows + TEST_ROWS]
     y = X.pop("target")
     if is_classification := y.dtype == "category":
         y = y.cat.codes
     X, X_test, y, y_test = train_test_split(
-        X, y, train_size=ROWS, stratify=y if is_classification else None, random_state=seed
+        X, y, train_size=rows, stratify=y if is_classification else None, random_state=seed
     )
     problem = Problem(
         (LGBMClassifier if is_classification else LGBMRegressor)(n_jobs=1, verbose=-1),
@@ -161,7 +163,7 @@ def measure(path: Path, seed: int, method: str) -> tuple[float, float, float]:
         (StratifiedKFold if is_classification else KFold)(FOLDS, shuffle=True, random_state=seed),
         "neg_log_loss" if is_classification else "neg_root_mean_squared_error",
         seed,
-        lambda: BUDGET_SHARE * results().loc[(seed, path.stem, "tpe"), "seconds"],
+        lambda: BUDGET_SHARE * results().loc[(seed, path.stem, rows, "tpe"), "seconds"],
     )
     clock, spent = time.process_time, []
     timed = {name: _timed(getattr(LGBMModel, name), spent) for name in ("fit", "predict")}
@@ -175,22 +177,24 @@ def measure(path: Path, seed: int, method: str) -> tuple[float, float, float]:
     return loss, seconds, seconds - sum(spent)
 
 
-def run(data: Path, methods: list[str], jobs: int | None) -> None:
+def run(data: Path, methods: list[str], seeds: int, tables: list[str] | None) -> None:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     warnings.simplefilter("ignore")
-    for seed, table in [*product(range(SEEDS), TABLES)][:jobs]:
+    sizes = [*((table, ROWS) for table in TABLES), *LARGER.items()]
+    for seed, (table, rows), method in product(range(seeds), sizes, methods):
         path = data / f"{table}.parquet"
-        for method in methods:
-            if (seed, path.stem, method) not in results().index:
-                loss, seconds, overhead = measure(path, seed, method)
-                figures = f"{loss:.6g},{seconds:.1f},{overhead:.2f}"
-                with RESULTS.open("a") as file:
-                    print(f"{seed},{path.stem},{method},{figures}", file=file)
+        is_chosen = tables is None or f"{path.stem}:{rows}" in tables
+        if is_chosen and (seed, path.stem, rows, method) not in results().index:
+            loss, seconds, overhead = measure(path, rows, seed, method)
+            figures = f"{loss:.6g},{seconds:.1f},{overhead:.2f}"
+            with RESULTS.open("a") as file:
+                print(f"{seed},{path.stem},{rows},{method},{figures}", file=file)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=[*METHODS][:-1])
-    parser.add_argument("--jobs", type=int, help="Only the first pairs of a seed and a table.")
+    parser.add_argument("--seeds", type=int, default=SEEDS)
+    parser.add_argument("--tables", nargs="+", help="each with its rows, such as avila:5000")
     run(**vars(parser.parse_args()))

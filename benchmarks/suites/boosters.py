@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
-from benchmarks.problems.trainings import LARGE
+from benchmarks.problems.trainings import LARGE, WIDE
 from benchmarks.results import BASELINE, Row, Searches, by_source, headline
 from benchmarks.runner import Part, Suite
 
@@ -12,11 +12,14 @@ SUITE = Suite(
     "boosters",
     LARGE,
     [
-        Part("1w12.5t", ("ours", "tpe", "cfo"), tasks=6),
-        Part("1w50t", ("tpe", "cfo"), tasks=6),
-        Part("1w50t", ("ours",), tasks=6, seeds=1),
-        Part("1w200t", ("tpe", "cfo"), tasks=6, seeds=1),
-        Part("1w1n", ("ours", "defaults"), tasks=6, seeds=1),
+        Part("1w12.5t", ("ours", "tpe", "cfo"), 6, [*WIDE]),
+        Part("1w50t", ("tpe", "cfo"), 6, [*WIDE]),
+        Part("1w50t", ("ours",), 6, [*WIDE], seeds=1),
+        Part("1w200t", ("tpe", "cfo"), 6, [*WIDE], seeds=1),
+        Part("1w1n", ("ours", "defaults"), 6, [*WIDE], seeds=1),
+        Part("1w12.5t", ("ours",), 12, ["fresh"]),
+        Part("1w50t", ("tpe", "cfo"), 12, ["fresh"]),
+        Part("1w5n", ("ours", "tpe"), 1, ["flights"], seeds=6),
     ],
 )
 BEFORE = f"ours@{BASELINE}"
