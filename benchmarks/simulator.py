@@ -135,9 +135,10 @@ class Replay:
         """As `Tuner.restore` does, with a scheduler that knows nothing and copies of the trials."""
         self.scheduler, self.trials, self._pending, self._events = scheduler, [], deque(), []
         self._begin(scheduler)
-        for trial in trials:
-            trial.status = trial.status if trial.is_finished() else Trial.PENDING
-            self._add(trial)
+        with self._clock():
+            for trial in trials:
+                trial.status = trial.status if trial.is_finished() else Trial.PENDING
+                self._add(trial)
 
     def get_trials(self) -> list[StandIn]:
         return self.trials
@@ -165,8 +166,9 @@ class Replay:
             scheduler.set_search_properties("loss", "min", **self._spec)
 
     def _clock(self) -> AbstractContextManager[Any]:
-        """With a searcher that is not ours, our scheduler reads the time itself."""
-        return patch("ray_warmstart.clock.time", SimpleNamespace(monotonic=lambda: self.now))
+        """Our scheduler reads the time itself."""
+        times = SimpleNamespace(monotonic=lambda: self.now, thread_time=lambda: 0)
+        return patch("ray_warmstart.clock.time", times)
 
     @contextmanager
     def _timed(self, plugin: str) -> Iterator[None]:

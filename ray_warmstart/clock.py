@@ -93,3 +93,30 @@ class Clock:
             self.elapsed = max(self.elapsed, start + (trial.seconds if is_timed else lasted))
         elif is_timed:
             self.overhead = min(self.overhead, max(lasted - trial.seconds, 0))
+
+
+@dataclass
+class Throttle:
+    """Says when some work has had more than a `share` of this thread's recent time.
+
+    Attributes:
+        burst: The seconds by which it may be ahead of that share.
+    """
+
+    share: float
+    burst: float
+    _marked: float | None = field(default=None, init=False)
+    _repaid_at: float = field(default=-math.inf, init=False)
+
+    def mark(self) -> None:
+        """The work may begin from here."""
+        self._marked = time.thread_time()
+
+    def charge(self) -> None:
+        """Count the processor time since the mark as that work."""
+        began, self._marked = self._marked, time.thread_time()
+        seconds = 0 if began is None else self._marked - began
+        self._repaid_at = max(self._repaid_at, time.monotonic()) + seconds / self.share
+
+    def is_exceeded(self) -> bool:
+        return self._repaid_at > time.monotonic() + self.burst

@@ -21,7 +21,7 @@ from ray_warmstart.checkpoints import files
 from ray_warmstart.checkpoints.files import State
 from ray_warmstart.checkpoints.plain import fields_of
 from ray_warmstart.checks import Names, check_budget, check_objectives
-from ray_warmstart.clock import Clock
+from ray_warmstart.clock import Clock, Throttle
 from ray_warmstart.families import PARAMETER_NAMES
 from ray_warmstart.records import Goal, Report, Status, as_float, sign
 from ray_warmstart.records import Trial as Record
@@ -31,6 +31,10 @@ from ray_warmstart.roles import check_roles
 from ray_warmstart.schedulers.roster import Roster, combined_goal, has_checkpoint
 from ray_warmstart.space.parameters import Array
 from ray_warmstart.tune_internals import hold, read_note, starting_trials, write_note
+
+MANY_RUNNING, STARTING_SHARE = 16, 0.15
+"""All workers that report wait while the driver creates a trial. So with this many running,
+none is stopped while that takes more than this share of the driver's time."""
 
 
 class HyperUCBScheduler(HyperBandScheduler):
@@ -97,7 +101,7 @@ class HyperUCBScheduler(HyperBandScheduler):
         super().__init__(time_attr, metric, mode, math.ceil(max_t or 1), self.settings.rungs.eta)
         self._stops_at_max_t = stop_last_trials
         self._restored: dict[str, Any] = {}
-        self._clock = Clock()
+        self._clock, self._starts = Clock(), Throttle(STARTING_SHARE, burst=0.5)
         self._begin({})
 
     @property
@@ -122,6 +126,7 @@ class HyperUCBScheduler(HyperBandScheduler):
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
         """Tune also adds every trial of a restored experiment, and a failed one to retry it."""
+        self._starts.charge()
         if not self._roster.names:
             self._begin(self._saved, self._goal(tune_controller))
         note = read_note(trial)
@@ -168,6 +173,7 @@ class HyperUCBScheduler(HyperBandScheduler):
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
         """Tune calls this at every step, just after asking the searcher for more trials."""
         live = self._roster.live
+        self._starts.mark()
         for trial in [trial for trial in live.values() if trial.is_finished()]:
             self._end(trial, failed=trial.status == Trial.ERROR)  # Tune does not always say
         if self.settings.pauses:
@@ -269,8 +275,13 @@ class HyperUCBScheduler(HyperBandScheduler):
             waiting = (trial.status == Trial.PENDING for trial in self._roster.live.values())
             return not controller.search_alg.is_finished() or any(waiting)
 
+        if self._roster.is_dropped(name):
+            return True
+        running = (trial.status == Trial.RUNNING for trial in self._roster.live.values())
+        if self._starts.is_exceeded() and sum(running) >= MANY_RUNNING:
+            return False
         record, left = self._roster.record(name), (self._roster.clock or self._clock).left()
-        return self._roster.is_dropped(name) or self._rule(name).should_stop(record, left, has_next)
+        return self._rule(name).should_stop(record, left, has_next)
 
     def _note(self, name: str) -> dict[str, Any]:
         """What is known of a trial, as the plain data that Tune saves with that trial."""

@@ -2,6 +2,7 @@
 
 import math
 from itertools import cycle
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -235,3 +236,23 @@ def test_trials_that_are_drawn_at_random_still_avoid_errors():
     searcher = SMACSearch(SPACE, "loss", "min", seed=0)
     trials = Replay(train, HyperUCBScheduler(max_t=9), searcher, 4, 60, 4).run().trials
     assert sum(trial.config["y"] > 0.4 for trial in trials[20:]) <= 8  # 24 by chance
+
+
+@pytest.mark.parametrize(("workers", "is_held_back"), [(8, False), (32, True)])
+def test_many_workers_are_not_kept_waiting_for_a_driver_that_creates_trials(workers, is_held_back):
+    def started(seconds):
+        class Slow(Replay):
+            """Each suggestion takes the driver so many seconds."""
+
+            def _clock(self):
+                times = Mock(monotonic=lambda: self.now)
+                times.thread_time = lambda: seconds * searcher.suggest.call_count
+                return patch("ray_warmstart.clock.time", times)
+
+        searcher = Mock(wraps=RandomSearch(SPACE, 0))
+        experiment = Slow(training(27), HyperUCBScheduler(max_t=27), searcher, workers)
+        return len(experiment.run(25).trials)
+
+    quick, slow = started(0), started(0.05)
+    assert workers < slow <= quick
+    assert (slow < 0.6 * quick) == is_held_back
