@@ -101,10 +101,12 @@ class Throttle:
 
     Attributes:
         burst: The seconds by which it may be ahead of that share.
+        memory: No work counts for longer than so many seconds.
     """
 
     share: float
-    burst: float
+    burst: float = 0.5
+    memory: float = 10
     _marked: float | None = field(default=None, init=False)
     _repaid_at: float = field(default=-math.inf, init=False)
 
@@ -116,7 +118,8 @@ class Throttle:
         """Count the processor time since the mark as that work."""
         began, self._marked = self._marked, time.thread_time()
         seconds = 0 if began is None else self._marked - began
-        self._repaid_at = max(self._repaid_at, time.monotonic()) + seconds / self.share
+        now = time.monotonic()
+        self._repaid_at = min(max(self._repaid_at, now) + seconds / self.share, now + self.memory)
 
     def is_exceeded(self) -> bool:
         return self._repaid_at > time.monotonic() + self.burst

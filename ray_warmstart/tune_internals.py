@@ -1,6 +1,6 @@
 """Everything that the package knows of Ray Tune beyond its documented interface.
 
-`tests/test_private_names.py` fails when one of these names changes.
+If one of these names changes, `tests/test_private_names.py` fails, or else any test with a Tuner.
 """
 
 from __future__ import annotations

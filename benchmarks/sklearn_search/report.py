@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.results import interval
-from benchmarks.sklearn_search.searches import results
+from benchmarks.sklearn_search.searches import ROWS, results
 from benchmarks.support import pages
 
 PAGE = Path("docs/benchmarks/tables.md")
@@ -23,9 +23,9 @@ LABELS = {
 }
 
 
-def rows() -> list[dict[str, object]]:
+def rows(chosen: pd.DataFrame) -> list[dict[str, object]]:
     """Each method against Optuna, on the searches that both have run."""
-    table = results().rename_axis(index={"table": "task"}).assign(source="big")
+    table = chosen.rename_axis(index={"table": "task"}).assign(source="big")
     table = table.set_index("source", append=True).unstack("method")
     losses, seconds, found = table["loss"], table["seconds"], []
     for method in filter(losses.columns.__contains__, LABELS):
@@ -40,11 +40,12 @@ def rows() -> list[dict[str, object]]:
                 "Lower on": "" if method == "tpe" else (gaps < 0).sum(),
                 "Mean seconds": f"{times[method].mean():.1f}",
                 "Of Optuna's time": f"{times[method].sum() / times['tpe'].sum():.2f}",
-                "Median overhead, s": f"{overhead:.1f}" if method.startswith("warm") else "",
+                "Median overhead, s": f"{overhead:.1f}" if overhead > 0 else "",
             }
         )
     return found
 
 
 if __name__ == "__main__":
-    pages.replace_block(PAGE, "sklearn", pages.markdown(rows()))
+    for block, query in {"sklearn": f"rows == {ROWS}", "sklearn-larger": f"rows > {ROWS}"}.items():
+        pages.replace_block(PAGE, block, pages.markdown(rows(results().query(query))))

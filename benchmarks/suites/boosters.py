@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import numpy as np
 import pandas as pd
 
+from benchmarks.problems.problem import WORST
 from benchmarks.problems.trainings import LARGE, WIDE
-from benchmarks.results import BASELINE, Row, Searches, by_source, headline
+from benchmarks.results import BASELINE, Row, Searches, by_source, headline, interval
 from benchmarks.runner import Part, Suite
 
 SUITE = Suite(
@@ -42,11 +44,46 @@ def _comparisons(searches: Searches) -> list[Row]:
     ]
 
 
+def _of(searches: Searches, *sources: str) -> Searches:
+    return Searches(searches.table[searches.table["source"].isin(sources)])
+
+
+def _percent(searches: Searches, job: str, method: str) -> pd.Series:
+    """The loss over the defaults', in log percent. With no result, a user keeps the defaults."""
+    return 100 * np.log1p(searches.regret(job, method).replace(WORST, 0))
+
+
+def _fresh(searches: Searches) -> list[Row]:
+    fresh, flights, rows = _of(searches, "fresh"), _of(searches, "flights"), []
+    cases = [
+        (f"{space}: our 12.5, {label}'s 50", fresh, space, "1w12.5t", "1w50t", peer)
+        for space in ("ours", "wide")
+        for peer, label in (("tpe", "TPE"), ("cfo", "CFO"))
+    ]
+    cases.append(("flight-delay: our 5 trials, TPE's 5", flights, "wide", "1w5n", "1w5n", "tpe"))
+    for title, found, space, job, theirs, peer in cases:
+        ours = _percent(found, job, "ours")
+        ours = ours[ours.index.get_level_values("task").str.startswith(space)]
+        other = _percent(found, theirs, peer).reindex(ours.index)
+        rows.append(
+            {
+                "Comparison": title,
+                "Ours over the defaults, %": f"{ours.mean():+.1f}",
+                "The peer's": f"{other.mean():+.1f}",
+                "Difference": interval(ours - other),
+                "Median": f"{(ours - other).median():+.1f}",
+                "Lower on": f"{(ours < other).sum()} of {len(ours)}",
+            }
+        )
+    return rows
+
+
 def headlines(searches: Searches) -> list[Row]:
-    return [row for row in _comparisons(searches) if "CFO" not in row["Comparison"]]
+    return [row for row in _comparisons(_of(searches, *WIDE)) if "CFO" not in row["Comparison"]]
 
 
 def tables(searches: Searches) -> dict[str, list[Row]]:
+    fresh, searches = _fresh(searches), _of(searches, *WIDE)
     columns = {"Defaults": ("1w1n", "defaults"), "Our 12.5": ("1w12.5t", "ours")}
     columns |= {"TPE's 50": ("1w50t", "tpe"), "CFO's 50": ("1w50t", "cfo")}
     losses = pd.DataFrame({k: searches.figure(*search, "loss") for k, search in columns.items()})
@@ -57,6 +94,7 @@ def tables(searches: Searches) -> dict[str, list[Row]]:
     keys = [(task.split("/")[0], f"{model}/{task}", seed) for model, task, seed in regrets.index]
     regrets.index = pd.MultiIndex.from_tuples(keys, names=regrets.index.names)
     return {
+        "fresh": fresh,
         "large": _comparisons(searches),
         "spaces": by_source(dict(regrets.items()), [*regrets][1:], total=False),
         "large-losses": [

@@ -26,8 +26,8 @@ SUITE = Suite(
     "workers",
     SOURCES,
     [
-        Part("4w3t", ALL, tasks=4),
-        Part("8w3t", ("pair/2", *ALL), tasks=4),
+        Part("4w3t", ALL, tasks=4, seeds=6),
+        Part("8w3t", ("pair/2", *ALL), tasks=4, seeds=6),
         Part("32w3t", ("pair/2", *ALL), 2, ["opda"]),
         Part("32w3t", ("pair/2", *ALL), 1, [*LARGE, *MEDIUM]),
         Part("128w3t", AT_128, 2, ["opda"]),

@@ -78,9 +78,11 @@ class JobCurves:
         evidence = self.finished, numbers, Roles(numbers, log.roles), log.max_budget
         self.readings = length_readings(self.trials, *evidence) if statuses else []
 
-    def firsts(self, reading: LengthReading) -> Array:
-        """The share of its training at which each trial first reported."""
-        return np.array([t.reports[0].budget / reading.length(t.config) for t in self.trials])
+    def firsts(self, objective: Objective, reading: LengthReading) -> Array:
+        """The share of its training at which each trial first reported a number for the metric."""
+        return np.array(
+            [_first_budget(t, objective) / reading.length(t.config) for t in self.trials]
+        )
 
     def forecast(
         self, objective: Objective, reading: LengthReading
@@ -93,7 +95,8 @@ class JobCurves:
         past = [_unknown_in((*run,)) for run in self._past_runs if objective.leader is None]
         known = [unknown for unknown in past if unknown is not None]
         prior = np.mean(known, axis=0) if known else None
-        return kept, Forecast(table[kept], self.features.X[kept], self.firsts(reading)[kept], prior)
+        firsts = self.firsts(objective, reading)
+        return kept, Forecast(table[kept], self.features.X[kept], firsts[kept], prior)
 
 
 def row_of(trial: Trial, objective: Objective, length: float, is_finished: bool = False) -> Array:
@@ -125,6 +128,11 @@ def at_stages(shares: Array, losses: Array, is_finished: bool) -> Array:
 def stage_at(share: float) -> int:
     """The last stage that an unfinished trial has reached, or -1."""
     return int(SHARES[:END].searchsorted(share * ROUNDING, "right")) - 1
+
+
+def _first_budget(trial: Trial, objective: Objective) -> float:
+    usable = (report for report in trial.reports if math.isfinite(objective.loss_at(report)))
+    return next(usable, trial.reports[0]).budget
 
 
 def _has_curve(trial: Trial) -> bool:

@@ -33,8 +33,8 @@ from ray_warmstart.space.parameters import Array
 from ray_warmstart.tune_internals import hold, read_note, starting_trials, write_note
 
 MANY_RUNNING, STARTING_SHARE = 16, 0.15
-"""All workers that report wait while the driver creates a trial. So with this many running,
-none is stopped while that takes more than this share of the driver's time."""
+"""All workers that report wait while the driver creates a trial. So with this many running, the
+stopping rule waits while that takes more than this share of the driver's time."""
 
 
 class HyperUCBScheduler(HyperBandScheduler):
@@ -101,7 +101,7 @@ class HyperUCBScheduler(HyperBandScheduler):
         super().__init__(time_attr, metric, mode, math.ceil(max_t or 1), self.settings.rungs.eta)
         self._stops_at_max_t = stop_last_trials
         self._restored: dict[str, Any] = {}
-        self._clock, self._starts = Clock(), Throttle(STARTING_SHARE, burst=0.5)
+        self._clock = Clock()
         self._begin({})
 
     @property
@@ -126,9 +126,9 @@ class HyperUCBScheduler(HyperBandScheduler):
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
         """Tune also adds every trial of a restored experiment, and a failed one to retry it."""
-        self._starts.charge()
         if not self._roster.names:
             self._begin(self._saved, self._goal(tune_controller))
+        self._starts.charge()
         note = read_note(trial)
         if note and note["losses"] and trial.trial_id not in self._roster.names:
             self._held.add(trial.trial_id)
@@ -261,27 +261,29 @@ class HyperUCBScheduler(HyperBandScheduler):
         self._rules: dict[int, StoppingRule] = {}  # for each cell of a grid
         self._held: set[str] = set()  # restored trials, which Tune would start all at once
         self._warned: set[str] = set()
+        self._starts = Throttle(STARTING_SHARE)
         self._is_idle = False  # whether the searcher has had a turn since anything last happened
 
     def _rule(self, name: str) -> StoppingRule:
         roster = self._roster
         if (cell := roster.record(name).cell) not in self._rules:
             rivals = partial(roster.rivals, self._halving.order, cell)
-            self._rules[cell] = StoppingRule(roster.goal, self.settings, rivals, roster.log)
+            self._rules[cell] = StoppingRule(
+                roster.goal, self.settings, rivals, roster.log, self._is_driver_busy
+            )
         return self._rules[cell]
+
+    def _is_driver_busy(self) -> bool:
+        running = (trial.status == Trial.RUNNING for trial in self._roster.live.values())
+        return self._starts.is_exceeded() and sum(running) >= MANY_RUNNING
 
     def _should_stop(self, controller: Any, name: str) -> bool:
         def has_next() -> bool:
             waiting = (trial.status == Trial.PENDING for trial in self._roster.live.values())
             return not controller.search_alg.is_finished() or any(waiting)
 
-        if self._roster.is_dropped(name):
-            return True
-        running = (trial.status == Trial.RUNNING for trial in self._roster.live.values())
-        if self._starts.is_exceeded() and sum(running) >= MANY_RUNNING:
-            return False
         record, left = self._roster.record(name), (self._roster.clock or self._clock).left()
-        return self._rule(name).should_stop(record, left, has_next)
+        return self._roster.is_dropped(name) or self._rule(name).should_stop(record, left, has_next)
 
     def _note(self, name: str) -> dict[str, Any]:
         """What is known of a trial, as the plain data that Tune saves with that trial."""

@@ -79,6 +79,9 @@ class Slots:
         need = request.required_resources
         self._total = max(min(_fits(need, ray.cluster_resources()), *by_node, math.inf), 1)
         self._free = _fits(need, ray.available_resources()) if self._total < math.inf else 0
+        self._free += len(
+            internals.starting_trials()
+        )  # they are pending, though they have a worker
 
     def queue(self, tune: Any, clock: Clock) -> bool:
         """Say whether a new trial may join Tune's queue, and make room for it there.
@@ -96,8 +99,7 @@ class Slots:
         is_limited = any(isinstance(s, ConcurrencyLimiter) for s in internals.searchers(tune))
         if is_limited or os.getenv("TUNE_MAX_PENDING_TRIALS_PG", "auto") != "auto":
             return True
-        starting = len(internals.starting_trials())
-        room = starting + int(max(min(self._free, unused - starting), 1))
+        room = int(max(min(self._free, unused), len(internals.starting_trials()) + 1))
         tune.update_max_pending_trials(max(room, pending) + clock.cells)  # so Tune keeps asking
         return pending < room
 

@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GroupShuffleSplit
+from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
@@ -210,7 +211,7 @@ def _fitting(
 
     if _is_booster(model):
         model.fit = fit_booster
-    elif recipe.standardises and hasattr(model, "hidden_layer_sizes"):
+    elif recipe.standardises and _is_least_squares_perceptron(model):
         model.fit = fit_perceptron
     try:
         yield model
@@ -275,6 +276,10 @@ def _without_stopping(name: str, value: Any) -> Any:
 def _is_booster(model: Any) -> bool:
     accepted = inspect.signature(model.fit).parameters if hasattr(model, "fit") else {}
     return not accepted.keys().isdisjoint(VALIDATION)
+
+
+def _is_least_squares_perceptron(model: Any) -> bool:
+    return isinstance(model, MLPRegressor) and getattr(model, "loss", None) != "poisson"
 
 
 def _is_stopper(callback: Any) -> bool:

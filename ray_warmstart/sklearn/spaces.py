@@ -223,10 +223,7 @@ class Plan:
         )
 
     def _scales(self, model: Model, inputs: Inputs) -> dict[str, float]:
-        settings = model.settings()
-        is_squared = (
-            settings.get("objective") in SQUARED_ERROR and settings.get("loss") != "poisson"
-        )
+        is_squared = model.settings().get("objective") in SQUARED_ERROR
         target = inputs.target_scale() if is_regressor(model.estimator) and is_squared else 1
         scales = {"target": target, "weight": self._weight}
         return scales | ({"variance": inputs.variance()} if model.kind == "svm" else {})
@@ -235,7 +232,7 @@ class Plan:
 def _recipe(model: Model, target: float, weight: float, **_: float) -> Recipe:
     if model.kind == "xgboost" and (gain := weight * target**2) < SMALL_GAIN:
         return Recipe(weight_factor=1 / rounded(gain))
-    return Recipe(standardises=model.kind == "mlp" and rounded(target) != 1)
+    return Recipe(standardises=model.kind == "mlp")
 
 
 def _allowed(model: Model, inputs: Inputs, shape: TableShape) -> dict[str, Any]:

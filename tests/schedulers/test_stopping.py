@@ -238,21 +238,60 @@ def test_trials_that_are_drawn_at_random_still_avoid_errors():
     assert sum(trial.config["y"] > 0.4 for trial in trials[20:]) <= 8  # 24 by chance
 
 
+class SlowDriver(Replay):
+    """Its processor time is `spent()`."""
+
+    def __init__(self, spent, *args):
+        self._spent = spent
+        super().__init__(*args)
+
+    def _clock(self):
+        times = Mock(monotonic=lambda: self.now, thread_time=lambda: self._spent(self))
+        return patch("ray_warmstart.clock.time", times)
+
+
 @pytest.mark.parametrize(("workers", "is_held_back"), [(8, False), (32, True)])
 def test_many_workers_are_not_kept_waiting_for_a_driver_that_creates_trials(workers, is_held_back):
     def started(seconds):
-        class Slow(Replay):
-            """Each suggestion takes the driver so many seconds."""
-
-            def _clock(self):
-                times = Mock(monotonic=lambda: self.now)
-                times.thread_time = lambda: seconds * searcher.suggest.call_count
-                return patch("ray_warmstart.clock.time", times)
-
-        searcher = Mock(wraps=RandomSearch(SPACE, 0))
-        experiment = Slow(training(27), HyperUCBScheduler(max_t=27), searcher, workers)
-        return len(experiment.run(25).trials)
+        setup = training(27), HyperUCBScheduler(max_t=27), RandomSearch(SPACE, 0), workers
+        return len(SlowDriver(lambda job: seconds * len(job.trials), *setup).run(25).trials)
 
     quick, slow = started(0), started(0.05)
     assert workers < slow <= quick
     assert (slow < 0.6 * quick) == is_held_back
+
+
+def test_a_judgement_that_waited_for_the_driver_is_made_at_the_next_report():
+    """The first wave takes the driver long. No stage lies between 25% and 35% of a training."""
+
+    def train(config):
+        return [(0.35, {"loss": config["x"] + 1 / step}) for step in range(1, 101)]
+
+    setup = train, HyperUCBScheduler(max_t=100), RandomSearch(SPACE, 0), 32, 32
+    trials = SlowDriver(lambda job: len(job.trials), *setup).run().trials
+    assert min(lengths(trials)) == 28
+
+
+def test_the_time_between_two_experiments_does_not_hold_back_the_second():
+    scheduler = HyperUCBScheduler(max_t=27)
+    for spent in (lambda job: 0, lambda job: 100):
+        trials = (
+            SlowDriver(spent, training(27), scheduler, RandomSearch(SPACE, 0), 32).run(5).trials
+        )
+        assert len(trials) > 40
+
+
+def test_steps_before_the_first_evaluation_say_nothing_of_how_far_ranks_hold():
+    def stopped(is_reported):
+        rng = np.random.default_rng(0)
+
+        def train(config):
+            evaluated = [(1, {"loss": rng.random(), "step": step}) for step in range(10, 101, 10)]
+            blank = [(0, {"loss": math.nan, "step": step}) for step in range(1, 10)]
+            return blank * is_reported + evaluated
+
+        scheduler = HyperUCBScheduler("step", max_t=100)
+        trials = Replay(train, scheduler, RandomSearch(SPACE, 0), 32).run(1.5).trials
+        return sum(trial.is_finished() for trial in trials)
+
+    assert stopped(True) <= stopped(False) < 16

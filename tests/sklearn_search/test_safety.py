@@ -63,6 +63,19 @@ def test_a_model_that_was_fitted_in_larger_units_keeps_the_winners_parameters():
     assert "fit" not in vars(search.best_estimator_[-1])
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_perceptron_predicts_a_target_far_from_zero():
+    shifted = y / y.std() + 1000
+    assert fitted(MLPRegressor(max_iter=60, random_state=0), X, shifted).score(X, shifted) > 0.1
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.skipif(not hasattr(MLPRegressor(), "loss"), reason="scikit-learn 1.7 added it")
+def test_a_perceptron_for_counts_keeps_its_target():
+    model = MLPRegressor(loss="poisson", max_iter=60, random_state=0)
+    assert np.all(fitted(model, X, y).cv_results_["mean_test_score"] > -10)
+
+
 def test_an_svm_is_searched_in_the_unit_of_its_features():
     assert fitted(SVR(), X * 1e5, y).best_score_ == pytest.approx(fitted(SVR(), X, y).best_score_)
 

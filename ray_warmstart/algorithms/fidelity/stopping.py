@@ -65,6 +65,7 @@ class StoppingRule:
         settings: The methods that pause rank trials in brackets, so only constraints count there.
         trials: Gives all the trials that are compared, oldest first.
         log: It gives the unit and limit of their budgets, the user's roles, and the past runs.
+        must_wait: While it says so, trials are judged at a later report instead.
     """
 
     def __init__(
@@ -73,8 +74,11 @@ class StoppingRule:
         settings: HyperUCBSettings,
         trials: Callable[[], Iterable[Trial]],
         log: TrialLog,
+        must_wait: Callable[[], bool],
     ) -> None:
         self._goal, self._settings, self._trials, self._log = goal, settings, trials, log
+        self._must_wait = must_wait
+        self._overdue: set[Trial] = set()
         self._standings: list[_Standings] = []
         self._changes_left = self._ends_left = 0.0
 
@@ -98,8 +102,13 @@ class StoppingRule:
             return not settings.pauses and self._has_diverged(trial)
         judged = (r for r in trial.reports[-2::-1] if goal.objectives[0].loss_at(r) < math.inf)
         before = next((r.budget for r in judged if r.budget >= settings.grace_period), 0)
-        if self._standings and not any(s.is_due(trial, before) for s in self._standings):
+        is_due = not self._standings or any(s.is_due(trial, before) for s in self._standings)
+        if not (is_due or trial in self._overdue):
             return False
+        if self._must_wait():
+            self._overdue.add(trial)
+            return False
+        self._overdue.discard(trial)
         self._changes_left -= 1
         is_fresh = self._changes_left > 0 and not any(s.lacks(trial) for s in self._standings)
         if not (self._standings and is_fresh):
@@ -156,7 +165,7 @@ class _Standings:
         self._needed = (seconds - [trial.seconds for trial in curves.trials]) * ~curves.finished
         self._is_going = curves.finished | [trial.status in LIVE for trial in curves.trials]
         # Before most trials' first report, a long trial would be compared with their later results.
-        firsts = curves.firsts(reading)
+        firsts = curves.firsts(goal.objectives[0], reading)
         self._first_stage = max(stage_at(np.quantile(firsts, STOPPING.reported, method="lower")), 0)
 
     def is_due(self, trial: Trial, before: float) -> bool:
