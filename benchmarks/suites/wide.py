@@ -7,7 +7,7 @@ from benchmarks.problems.formulas import WIDE
 from benchmarks.results import Row, Searches, by_source
 from benchmarks.runner import Part, Suite
 
-SUITE = Suite("wide", WIDE, [Part("64w2000n", ("lamcts", "cold", "cma"), 3, seeds=1)])
+SUITE = Suite("wide", WIDE, [Part("64w2000n", ("lamcts", "cold", "cma"), 1, seeds=1)])
 
 
 def headlines(searches: Searches) -> list[Row]:
