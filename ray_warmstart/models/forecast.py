@@ -178,7 +178,7 @@ def _power(scores: Array, firsts: Array, stages: NDArray[np.intp]) -> float:
         pairs = scores[[stage, later]][:, (firsts <= SHARES[stage] * ROUNDING) & (stages >= later)]
         if pairs.size and np.ptp(pairs, axis=1).all():
             counts.append(pairs.shape[1] - 1)
-            correlations.append(np.corrcoef(pairs)[0, 1])
+            correlations.append(np.asarray(np.corrcoef(pairs))[0, 1])
     correlation = np.clip(np.average(correlations, weights=counts), *FORECAST.correlations)
     return float(-2 * np.log2(correlation) * FORECAST.caution)
 
