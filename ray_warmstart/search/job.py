@@ -79,9 +79,7 @@ class Slots:
         need = request.required_resources
         self._total = max(min(_fits(need, ray.cluster_resources()), *by_node, math.inf), 1)
         self._free = _fits(need, ray.available_resources()) if self._total < math.inf else 0
-        self._free += len(
-            internals.starting_trials()
-        )  # they are pending, though they have a worker
+        self._free += len(internals.starting_trials())  # pending, though they have a worker
 
     def queue(self, tune: Any, clock: Clock) -> bool:
         """Say whether a new trial may join Tune's queue, and make room for it there.

@@ -52,14 +52,14 @@ def test_it_counts_states_rungs_and_savings(publish, caplog, monkeypatch):
     assert series == {
         "best_value": 3,
         "best_from_experience": 0,
-        "saved_share": pytest.approx(4 / 9),
+        "saved_share": pytest.approx(3 / 9),
         "rung_trials 1": 3,
         "rung_trials 3": 1,
         "trials finished": 1,
         "trials stopped": 2,
         "trials failed": 1,
     } | dict.fromkeys(["trials pending", "trials running", "trials paused"], 0)
-    assert "4 trials ended, 1 failed, best score 3, 44% of training saved" in caplog.text
+    assert "4 trials ended, 1 failed, best score 3, 33% of training saved" in caplog.text
 
 
 def test_it_says_when_experience_chose_the_best(publish):

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import time
 from dataclasses import make_dataclass
 from fractions import Fraction
 
@@ -144,6 +145,9 @@ def test_free_slots_are_filled_at_once_and_repeats_are_timed_and_imported(tuner,
 def test_a_deadline_lets_hyperband_fill_its_brackets_and_is_saved_as_tune_has_it(tuner, tmp_path):
     class Train(tune.Trainable):
         def step(self):
+            """HyperBand promotes once all its trials have reported, so each waits for the next."""
+            while not (tmp_path / f"{min(round(10 * self.config['x']) + 1, 5)}.trials").exists():
+                time.sleep(0.02)
             return {"loss": self.config["x"]}
 
         def save_checkpoint(self, folder):
@@ -156,11 +160,14 @@ def test_a_deadline_lets_hyperband_fill_its_brackets_and_is_saved_as_tune_has_it
             return True
 
     class Watch(tune.Callback):
-        def on_step_end(self, **info):
+        def on_step_end(self, trials, **info):
             self.left = controller()._stopper._budget
+            for count in range(len(trials) + 1):
+                (tmp_path / f"{count}.trials").touch()
 
     options = {"scheduler": HyperBandScheduler(max_t=3), "time_budget_s": 600}
-    results = tuner(Train, SMACSearch(), bowl_space(), 5, [watch := Watch()], **options).fit()
+    searcher = SMACSearch(points_to_evaluate=[{"x": x / 10} for x in range(1, 6)])
+    results = tuner(Train, searcher, bowl_space(), 5, [watch := Watch()], **options).fit()
     assert sorted(result.metrics["training_iteration"] for result in results) == [1, 1, 3, 3, 3]
     (restored := SMACSearch()).restore_from_dir(str(tmp_path / "test"))
     assert 600 - restored.study.clock.elapsed <= watch.left

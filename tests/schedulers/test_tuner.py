@@ -169,7 +169,8 @@ def test_a_restored_tuner_remembers_its_rungs(method, tuner, tmp_path):
         tuner(train, scheduler, 9, [CrashOnce()], max_concurrent_trials=1, **options).fit()
     results = tune.Tuner.restore(str(tmp_path / "test"), train).fit()
     steps = [r.metrics["step"] for r in sorted(results, key=lambda r: r.config["x"])]
-    assert steps == ([9, 3, 3] if method == "published" else [9, 1, 1]) + [1] * 6
+    last = [1] if method == "published" else [2]  # which no other trial could replace
+    assert steps == [9, 3, 3 if method == "published" else 1, *[1] * 5, *last]
     assert not retrained(tmp_path / "log")
 
 

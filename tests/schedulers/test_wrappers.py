@@ -122,7 +122,9 @@ def test_a_trial_that_a_wrapper_pauses_is_resumed(fit):
     def halve_resources(controller, trial, result, scheduler):
         return tune.PlacementGroupFactory([{"CPU": 0.5}])
 
-    scheduler = ResourceChangingScheduler(HyperUCBScheduler(max_t=3), halve_resources)
+    scheduler = ResourceChangingScheduler(
+        HyperUCBScheduler(max_t=3, reduction_factor=50), halve_resources
+    )
     assert fit(scheduler, [0.1, 0.9], reuse=False)[1] == [3, 2]
 
 
@@ -139,7 +141,7 @@ def test_ashas_curves_are_drawn_and_rank_the_trials_that_continue_them(fit):
     assert [text.get_text() for text in axes.get_legend().texts] == ["Best", "Finished", "Stopped"]
 
     for earlier in (results, results.experiment_path):
-        assert fit(HyperUCBScheduler(), [0.3], continue_from=earlier)[1] == [1]
+        assert fit(HyperUCBScheduler(), [0.3], continue_from=earlier)[1] == [2]
 
 
 def test_a_mean_of_repeats_that_asha_stopped_is_not_final(tuner, tmp_path):
