@@ -106,9 +106,8 @@ class _State:
     def gain(self, *gains: tuple[float, LogGain]) -> Acquisition:
         """The product of these gains, each to its power, within the other metrics' bounds."""
         space, problem = self.candidates.space, self.problem
-        return problem.others.bounds(space, self.log, self.history, problem.sample).acquisition(
-            gains
-        )
+        bounds = problem.others.bounds(space, self.log, self.history, problem.sample)
+        return bounds.acquisition(gains)
 
     def weighted(self, *terms: Acquisition) -> Acquisition:
         """The product of these and of the factors."""
