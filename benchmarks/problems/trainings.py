@@ -185,7 +185,8 @@ def _large(model: str, data: Path, is_development: bool) -> Iterator[Problem]:
 
 def _fresh(data: Path, is_development: bool) -> Iterator[Problem]:
     """Tables that shaped no rule. They take turns at the two spaces and the two libraries."""
-    paths = [path for path in held_out(data, "big") if path not in _seen_tables(data)]
+    seen = _seen_tables(data)
+    paths = [path for path in held_out(data, "big") if path not in seen]
     paths += held_out(data, "tables", "held_out and name in ('computers', 'puma8NH')")
     for i, path in enumerate(() if is_development else paths):
         fits = Fits(path, [*WIDE][i // 2 % 2], _cut)
